@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+UV := $(BIN)/uv
+MEMBERS := core cli $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml adapters/*/pyproject.toml))
+PROJECTS := pyproject.toml constraints.txt $(MEMBERS:%=%/pyproject.toml)
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt $(MEMBERS:%=--editable %)
+
+.PHONY: demo test lint env dist pins clean
+
+demo: $(VENV)/.members
+	$(BIN)/turntrace run examples/coding_agent.py
+
+test: env
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(MEMBERS:%=%/src)
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 $(MEMBERS:%=%/src)
+
+env: $(VENV)/.dev
+
+dist: $(UV)
+	rm -rf dist
+	for project in . $(MEMBERS); do PIN_MEMBERS=1 $(UV) build --quiet --wheel --out-dir dist $$project || exit 1; done
+
+# Moves constraints.txt on to the newest versions.
+pins: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --no-sources --group dev \
+		$(MEMBERS:%=%/pyproject.toml) --overrides /dev/null | grep -v turntrace > constraints.txt
+
+clean:
+	rm -rf $(VENV) dist
+
+$(UV):
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+
+$(VENV)/.members: $(PROJECTS) | $(UV)
+	$(INSTALL)
+	touch $@
+
+$(VENV)/.dev: $(PROJECTS) | $(UV)
+	$(INSTALL) --group dev
+	touch $@ $(VENV)/.members

@@ -1,0 +1,1 @@
+"""What the turntrace adapters have in common."""

@@ -1,0 +1,1 @@
+"""The turntrace command: read and move agent traces."""

@@ -1,0 +1,1 @@
+"""Where turntrace spans go when the host has no provider: a local recorder, or OTLP."""

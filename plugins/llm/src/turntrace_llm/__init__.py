@@ -1,0 +1,1 @@
+"""Model requests for turntrace: streams, usage, cost and their roll-up."""

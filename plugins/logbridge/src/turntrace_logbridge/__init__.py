@@ -1,0 +1,1 @@
+"""Log records as spans, for back ends that take only traces."""

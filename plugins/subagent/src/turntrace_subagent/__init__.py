@@ -1,0 +1,1 @@
+"""Subagent spans for turntrace: isolation, links and depth."""

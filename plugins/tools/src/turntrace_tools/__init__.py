@@ -1,0 +1,1 @@
+"""Tool calls for turntrace: the call, the wait for approval and the execution."""
