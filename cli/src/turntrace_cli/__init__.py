@@ -1,1 +1,1 @@
-"""The turntrace command: read and move agent traces."""
+"""The `turntrace` command. It reads and moves traces, and makes no spans."""

@@ -1,0 +1,3 @@
+from turntrace_cli.main import main
+
+main(prog_name="turntrace")

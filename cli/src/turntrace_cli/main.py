@@ -1,0 +1,26 @@
+"""The entry point. A command's module is imported only when that command is asked for."""
+
+import importlib
+import pkgutil
+
+import click
+
+from turntrace_cli import commands
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="turntrace-cli", prog_name="turntrace")
+def main() -> None:
+    """See where an agent's turns spent their time: model, person, hook or tool."""
