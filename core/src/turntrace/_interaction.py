@@ -1,0 +1,73 @@
+"""The one span type that the core has itself: a user's turn."""
+
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
+
+from ._hookspecs import hookimpl
+from ._plan import Field
+from ._span import Span
+from ._types import SpanType
+
+_AGENT_SECONDS = [0.1 * 2**step for step in range(13)]
+
+
+class MessageFields(TypedDict, total=False):
+    """The content fields that turns, requests and agents have in common."""
+
+    input_messages: Annotated[Any, Field("gen_ai.input.messages", content=True)]
+    output_messages: Annotated[Any, Field("gen_ai.output.messages", content=True)]
+    system_instructions: Annotated[Any, Field("gen_ai.system_instructions", content=True)]
+    tool_definitions: Annotated[Any, Field("gen_ai.tool.definitions", content=True)]
+
+
+class InteractionFields(MessageFields, total=False):
+    session_id: Annotated[str | None, Field("session.id", "gen_ai.conversation.id")]
+    prompt_id: Annotated[str | None, Field("NS.prompt_id")]
+    agent: Annotated[str | None, Field("gen_ai.agent.name")]
+
+
+INTERACTION = SpanType(
+    "interaction",
+    scope=True,
+    operation="invoke_agent",
+    fields=InteractionFields,
+    identity=("agent", "session_id", "prompt_id"),
+    hands_down=("session.id",),
+)
+
+if TYPE_CHECKING:
+
+    class Interaction(Span):
+        def set(self, **fields: Unpack[InteractionFields]) -> None: ...  # type: ignore[override]
+else:
+    Interaction = Span
+
+
+def interaction(
+    session_id: str | None = None,
+    prompt_id: str | None = None,
+    agent: str | None = None,
+    *,
+    parent: Span | None = None,
+    **fields: Unpack[MessageFields],
+) -> Interaction:
+    """One turn: from the user's message to the agent's answer."""
+    return Interaction(
+        INTERACTION, {"session_id": session_id, "prompt_id": prompt_id, "agent": agent, **fields}, parent
+    )
+
+
+@hookimpl
+def turntrace_span_types() -> list[SpanType]:
+    return [INTERACTION]
+
+
+@hookimpl
+def turntrace_span_end(span: Span) -> None:
+    if span.type.operation != "invoke_agent":
+        return
+    if session := span.inherited.get("session.id"):
+        span.set_attribute("gen_ai.conversation.id", session)
+    if span.config.providers.meter and span.tally:
+        labels = span.labels("gen_ai.operation.name", "gen_ai.agent.name", "error.type")
+        histogram = span.config.providers.histogram("gen_ai.invoke_agent.duration", "s", _AGENT_SECONDS)
+        histogram.record((span.end_time - span.start_time) / 1e9, labels)

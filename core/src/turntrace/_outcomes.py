@@ -1,0 +1,48 @@
+"""How work ended."""
+
+from __future__ import annotations
+
+import traceback
+from typing import TYPE_CHECKING, Literal, get_args
+
+from ._values import mend
+
+if TYPE_CHECKING:
+    from ._config import Config
+    from ._gate import Gate
+
+Outcome = Literal["completed", "failed", "cancelled", "aborted", "denied", "paused"]
+OUTCOMES = get_args(Outcome)
+
+
+def outcome_of(error: BaseException, is_turn: bool, config: Config) -> Outcome:
+    for answer in config.hooks.ask("outcome", error).values():
+        if answer in OUTCOMES:
+            return answer  # type: ignore[no-any-return]
+    if isinstance(error, BaseExceptionGroup):
+        outcomes = {outcome_of(inner, is_turn, config) for inner in error.exceptions}
+        return outcomes.pop() if len(outcomes) == 1 else "failed"
+    if isinstance(error, SystemExit):
+        return "completed" if is_turn and error.code in (0, None) else "aborted"
+    if isinstance(error, KeyboardInterrupt):
+        return "aborted"
+    # By name, so that neither asyncio nor trio has to be imported.
+    names = {kind.__name__ for kind in type(error).__mro__}
+    return "cancelled" if names & {"CancelledError", "Cancelled", "GeneratorExit"} else "failed"
+
+
+def describe(error: BaseException | str | None, gate: Gate) -> dict[str, str]:
+    """The attributes of a failure."""
+    kind = type(error)
+    name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+    attributes = {"error.type": mend(name) if isinstance(error, BaseException) else "_OTHER"}
+    try:
+        if error is not None and (message := gate.error_text(str(error))):
+            attributes["exception.message"] = message
+        if isinstance(error, BaseException) and gate.keeps_detail:
+            attributes["exception.stacktrace"] = (
+                gate.stack_trace("".join(traceback.format_exception(error, limit=-30))) or ""
+            )
+    except Exception:  # an exception that cannot be printed still has a type
+        pass
+    return attributes

@@ -1,0 +1,135 @@
+"""The parent registry: who a new span's parent is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import trace
+
+from ._context import OTEL, OURS, get_context
+
+if TYPE_CHECKING:
+    from ._config import Config
+    from ._span import Span
+
+
+class Loan(trace.NonRecordingSpan):
+    """What a bare thread has in its context: the span it was born under, until that span's scope ends."""
+
+    def __init__(self, span: Span, otel: trace.Span) -> None:
+        super().__init__(trace.INVALID_SPAN_CONTEXT)
+        self.span, self.otel = span, otel
+        self.lender = span if span.type.scope and span.on else span.scope or span
+
+    def get_span_context(self) -> trace.SpanContext:
+        return trace.INVALID_SPAN_CONTEXT if self.lender.outcome else self.otel.get_span_context()
+
+
+def locate(context: Any) -> tuple[Span | None, trace.Span | None]:
+    """The innermost span of ours in a context, and the innermost of anyone's."""
+    ours, otel = context.get(OURS), context.get(OTEL)
+    if type(ours) is not Loan:
+        return ours, otel
+    if ours.lender.outcome:
+        return None, None if otel is ours else otel
+    return ours.span, ours.otel if otel is ours else otel
+
+
+def current() -> Span | None:
+    """The span in whose context this code runs. It may have ended, or be of a type that is off."""
+    return locate(get_context())[0]
+
+
+def place(span: Span, nearest: Span | None, otel: trace.Span | None, config: Config) -> trace.Span | None:
+    """Set the span's `parent` (or `_invoker`) and `_outer`. Return the OpenTelemetry span to start it under."""
+    given = span._given
+    if given is not None and given._plan is not None:
+        nearest, otel = given, given._face
+    else:
+        if given is not None and not given._started:
+            config.misuse(f"the parent given to a {span.type.name} span has not started")
+        given = None
+
+    outer = nearest
+    if given is None or not given.on:
+        given = None
+        while outer is not None and outer.outcome and not (outer.type.scope and outer.on):
+            outer = outer._outer
+    span._outer = outer
+
+    if span.type.name == "interaction":
+        parent = _place_turn(span, given, outer)
+    elif given is not None:
+        parent = given
+    else:
+        parent = (config.hooks.resolve_parent and _ask_plugins(span, outer, config)) or _by_rule(span, outer)
+    span.parent = parent
+
+    if parent is None:
+        return None if span._invoker else _host_above(nearest, otel)
+    if otel is not parent._face and otel is not None and _is_directly_inside(otel, nearest, parent):
+        return otel
+    return parent._face
+
+
+def enclosing(outer: Span | None) -> Iterator[Span]:
+    """The spans that could adopt, from `outer` up to the scope."""
+    while outer is not None:
+        if outer.on and outer.type.scope:
+            yield outer
+            return
+        if outer.on and not outer.outcome and not outer.type.leaf:
+            yield outer
+        outer = outer._outer
+
+
+def _by_rule(span: Span, outer: Span | None) -> Span | None:
+    wanted = span.type.parents
+    nearest = None
+    for candidate in enclosing(outer):
+        if not wanted or candidate.type.name in wanted:
+            return candidate
+        nearest = nearest or candidate
+    return nearest
+
+
+def _ask_plugins(span: Span, outer: Span | None, config: Config) -> Span | None:
+    answers = config.hooks.ask("resolve_parent", span, list(enclosing(outer))).values()
+    return next((answer for answer in answers if type(answer) is type(span) and answer.on), None)
+
+
+def _place_turn(turn: Span, given: Span | None, outer: Span | None) -> Span | None:
+    """A turn goes under a live scope, but never under another turn: it links to that one."""
+    found = given or outer
+    while given is None and found is not None and not (found.on and found.type.scope and not found.outcome):
+        found = found._outer
+    if found is not None and found.type is turn.type:
+        turn._invoker = found
+        return None
+    return found
+
+
+def _is_live(otel: trace.Span | None) -> bool:
+    return otel is not None and otel.get_span_context().is_valid and getattr(otel, "end_time", None) is None
+
+
+def _same_trace(one: trace.Span, other: trace.Span) -> bool:
+    return one.get_span_context().trace_id == other.get_span_context().trace_id
+
+
+def _is_directly_inside(host: trace.Span, nearest: Span | None, parent: Span) -> bool:
+    while nearest is not None and not nearest.on:
+        nearest = nearest._outer
+    return nearest is parent and _is_live(host) and _same_trace(host, parent.otel)
+
+
+def _host_above(nearest: Span | None, otel: trace.Span | None) -> trace.Span | None:
+    """The host's span for a span with no parent of ours: not one inside the tree that we have just passed over."""
+    while nearest is not None and not nearest.on:
+        nearest = nearest._outer
+    if nearest is not None and otel is not None and _same_trace(otel, nearest.otel):
+        while nearest.parent is not None:
+            nearest = nearest.parent
+        otel = nearest._host
+    return otel if _is_live(otel) else None

@@ -1,0 +1,56 @@
+"""What a span type and its fields come to under one configuration."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, get_type_hints
+
+if TYPE_CHECKING:
+    from ._config import Config
+    from ._types import SpanType
+
+
+class Field:
+    """The attribute keys that a field is written under. `NS.` stands for the namespace.
+
+    `genai` gives other keys for `conventions="genai"`. A `content` field is written only with `capture_content`.
+    """
+
+    def __init__(self, *keys: str, genai: tuple[str, ...] | None = None, content: bool = False) -> None:
+        self.keys = keys
+        self.genai = keys if genai is None else genai
+        self.content = content
+
+
+class Plan:
+    """All about a type that depends only on the configuration, worked out once."""
+
+    def __init__(self, span_type: SpanType, config: Config) -> None:
+        def expand(*texts: str) -> tuple[str, ...]:
+            return tuple(config.namespace + text[2:] if text.partition(".")[0] == "NS" else text for text in texts)
+
+        self.config = config
+        self.on = config.is_on(span_type)
+        self.classic = config.settings["conventions"] == "classic"
+        self.name = f"{config.namespace}.{span_type.name}"
+        self.hands_down = expand(*span_type.hands_down)
+        ttl = span_type.ttl_seconds
+        self.ttl_seconds = config.settings.get(ttl, config.settings["ttl_seconds"]) if isinstance(ttl, str) else ttl
+
+        self.constants = {"turntrace.type": span_type.name}
+        if span_type.operation:
+            self.constants["gen_ai.operation.name"] = span_type.operation
+        if self.classic:
+            constants = span_type.classic_attributes
+            self.constants.update(zip(expand(*constants), expand(*constants.values()), strict=True))
+
+        self.keys: dict[str, tuple[str, ...]] = {}
+        self.content_keys: dict[str, str] = {}
+        for name, hint in (get_type_hints(span_type.fields, include_extras=True) if span_type.fields else {}).items():
+            field = next((note for note in getattr(hint, "__metadata__", ()) if isinstance(note, Field)), Field())
+            keys = expand(*(field.keys if self.classic else field.genai)) or (f"{self.name}.{name}",)
+            if field.content:
+                self.content_keys[name] = keys[0]
+            else:
+                self.keys[name] = keys
+        declared = {key for keys in self.keys.values() for key in keys}
+        self.sampler_keys = tuple(declared & {"gen_ai.provider.name", "gen_ai.request.model"})

@@ -1,0 +1,147 @@
+"""Settings: their declarations, and the layers that they come from."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+PHASE1, PHASE2, PHASE3 = {"phase": 1}, {"phase": 2}, {"phase": 3}
+CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+
+class Given(NamedTuple):
+    name: str
+    value: Any
+    source: str
+
+
+class Setting(NamedTuple):
+    """A setting. `parse` takes a Python value or a variable's text, and raises ValueError saying what it expected."""
+
+    name: str
+    default: Any
+    parse: Callable[[Any], Any]
+
+    @staticmethod
+    def switch(value: Any) -> bool:
+        return Setting.one_of("true", "on", "yes", "1", "false", "off", "no", "0")(value) in ("true", "on", "yes", "1")
+
+    @staticmethod
+    def positive(value: Any) -> float:
+        try:
+            if not isinstance(value, bool) and float(value) > 0:
+                return float(value)
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise ValueError("expected a number above 0")
+
+    @staticmethod
+    def one_of(*choices: Any) -> Callable[[Any], Any]:
+        def parse(value: Any) -> Any:
+            by_text = {str(choice): choice for choice in choices}
+            if (text := str(value).strip().lower()) not in by_text:
+                raise ValueError(f"expected one of {', '.join(by_text)}{suggestion(text, by_text)}")
+            return by_text[text]
+
+        return parse
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(names, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in names):
+        raise ValueError("expected a list of span types or plugins, by name")
+    return tuple(names)
+
+
+def _namespace(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", value):
+        raise ValueError("expected letters, digits, '_' and '-', with '.' between parts")
+    return value
+
+
+def _provider(value: Any) -> Any:
+    if not hasattr(value, "get_tracer"):
+        raise ValueError("expected a TracerProvider, passed to configure()")
+    return value
+
+
+CORE_SETTINGS = [
+    Setting("profile", None, str),
+    Setting("phase", 3, Setting.one_of(1, 2, 3)),
+    Setting("enable", (), _names),
+    Setting("disable", (), _names),
+    Setting("namespace", "turntrace", _namespace),
+    Setting("conventions", "classic", Setting.one_of("classic", "genai")),
+    Setting("tracer_provider", None, _provider),
+    Setting("capture_content", False, Setting.switch),
+    Setting("content_max_chars", 65536, Setting.positive),
+    Setting("error_text", "scrubbed", Setting.one_of("scrubbed", "full", "none")),
+    Setting("ttl_seconds", 1800, Setting.positive),
+    Setting("threads", True, Setting.switch),
+]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def unknown(what: str, name: str, source: str, known: Iterable[str]) -> str:
+    known = sorted(known)
+    return f"unknown {what} {name!r} in {source}{suggestion(name, known) or '; there are ' + ', '.join(known)}"
+
+
+def layers(arguments: Mapping[str, Any], complain: Callable[[str], None]) -> list[Given]:
+    """All that anyone has set, weakest first."""
+    import importlib_metadata
+
+    given = [*_from_project(complain), *_from_environment(), *_listed(arguments, "the arguments of configure()")]
+    profiles = {entry.name: entry for entry in importlib_metadata.entry_points(group="turntrace.config")}
+
+    def profile(name: str) -> list[Given]:
+        try:
+            return _listed(profiles[name].load(), f"the profile {name!r}")
+        except Exception as error:
+            complain(f"the profile {name!r} ({profiles[name].value}) is not a mapping that can be imported: {error}")
+            return []
+
+    base = profile("default") if "default" in profiles else []
+    if chosen := next((item for item in reversed(base + given) if item.name == "profile"), None):
+        if str(chosen.value) in profiles:
+            base += profile(str(chosen.value))
+        else:
+            complain(unknown("profile", str(chosen.value), chosen.source, profiles))
+    return base + given
+
+
+def _listed(values: Mapping[str, Any], source: str) -> list[Given]:
+    return [Given(name, value, source) for name, value in values.items() if value is not None]
+
+
+def _from_project(complain: Callable[[str], None]) -> list[Given]:
+    # Never the working directory: for a coding agent, that is someone else's repository.
+    script = Path(getattr(sys.modules.get("__main__"), "__file__", None) or "")
+    folders = script.resolve().parents if os.path.isfile(script) else ()
+    path = next((folder / "pyproject.toml" for folder in folders if os.path.isfile(folder / "pyproject.toml")), None)
+    try:
+        if path and b"turntrace" in (data := path.read_bytes()):
+            import tomllib
+
+            table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("turntrace", {})
+            return _listed(table, f"[tool.turntrace] of {path}")
+    except (OSError, ValueError, AttributeError) as error:
+        complain(f"cannot read [tool.turntrace] of {path}: {error}")
+    return []
+
+
+def _from_environment() -> Iterable[Given]:
+    if mode := os.environ.get(CAPTURE_VARIABLE, "").strip().lower():
+        modes = {"span_only": True, "span_and_event": True, "no_content": False, "event_only": False}
+        yield Given("capture_content", modes.get(mode, mode), CAPTURE_VARIABLE)
+    for variable, value in sorted(os.environ.items()):
+        if variable.startswith("TURNTRACE_") and value:
+            yield Given(variable.removeprefix("TURNTRACE_").lower(), value, variable)

@@ -1,0 +1,234 @@
+"""A span, and the forms in which callers use it."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
+
+from opentelemetry import trace
+
+from . import _lifecycle, _runtime, _wrapping
+from ._context import OTEL, OURS, Context, get_context, put_context
+from ._outcomes import OUTCOMES, Outcome, outcome_of
+from ._streams import AsyncStream, Stream
+from ._values import mend
+
+if TYPE_CHECKING:
+    from ._config import Config
+    from ._plan import Plan
+    from ._types import SpanType
+
+F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+T = TypeVar("T")
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Span:
+    """One piece of work. Make it with a factory or a `SpanType`; it has not started until you say so."""
+
+    on = False
+    """Whether it is being written: it has started, tracing is on, and so is its type."""
+    parent: Span | None = None
+    scope: Span | None = None
+    """The nearest scope above it in the same trace."""
+    outcome: Outcome | None = None
+    otel: trace.Span = trace.INVALID_SPAN
+    start_time = end_time = 0
+    """Nanoseconds since the epoch. They cover the whole work, across a sweep or a pause."""
+    first_item_time: int | None = None
+    """When its stream first yielded."""
+    inherited: Mapping[str, Any] = _NOTHING
+    """The attributes handed down to it, and by it."""
+    notes: Mapping[str, Any] = _NOTHING
+    """What is handed down without being written."""
+    swept = False
+    resumes: str | None = None
+    """For a continuation, the id of the span it continues."""
+    tally = True
+    """Swept or paused work ends more than once. This is true at just one of those ends: count it there."""
+    open_spans: Sequence[Span] = ()
+    """After `resume`, the continuations of what was open in it, in order of start."""
+
+    _started = False
+    _plan: Plan | None = None  # stays None while nobody would receive the span
+    _outer: Span | None = None  # what enclosed it at its start, which need not be its parent
+    _invoker: Span | None = None
+    _host: trace.Span | None = None
+    _face: trace.Span = trace.INVALID_SPAN  # what other libraries see as current inside it
+    _first: Mapping[str, Any] = _NOTHING  # the attributes that the SDK got at the start
+    _extras: dict[str, Any] | None = None  # callers' attributes, which give way to the span's own
+    _before: Context | None = None  # the context to go back to, while its block runs
+    _nested = 0
+    _twin: Span | None = None  # the copy of it that a sweep ended
+    _active = 0
+    _streamed = False
+
+    def __init__(self, span_type: SpanType, fields: dict[str, Any], parent: Span | None = None) -> None:
+        self.type = span_type
+        self.fields = fields
+        self.state: dict[Any, Any] = {}
+        """For plugins, under keys of their own."""
+        self._own: dict[str, Any] = {}
+        self._given = parent
+
+    def __repr__(self) -> str:
+        return f"<Span {self.type.name} {self.outcome or ('running' if self._started else 'not started')}>"
+
+    @property
+    def config(self) -> Config:
+        """The configuration that it started under. For plugins' hooks."""
+        assert self._plan, "this span is not traced"
+        return self._plan.config
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        """A copy of its attributes so far. The SDK span gets most of them only at the end."""
+        return {**(self._extras or {}), **self._first, **self._own}
+
+    def labels(self, *keys: str) -> dict[str, Any]:
+        """Those of the given attributes that it has, to label a metric with."""
+        attributes = {**self._plan.constants, **self._first, **self._own} if self._plan else {}
+        return {key: attributes[key] for key in keys if key in attributes}
+
+    def nearest(self, type_name: str) -> Span | None:
+        """The nearest enclosing span of a type, on or off, without passing a scope."""
+        outer = self._outer
+        while outer is not None and outer.type.name != type_name:
+            outer = None if outer.type.scope else outer._outer
+        return outer
+
+    def start(self) -> Self:
+        """Start, without becoming current."""
+        if not self._started:
+            self._started = True
+            config = _runtime.config
+            if (config is not None and config.providers.tracer is not None) or (config := _runtime.discover()):
+                _lifecycle.begin(self, config)
+        return self
+
+    def set(self, **fields: Any) -> None:
+        """Set fields of the span's type. None leaves a field as it is."""
+        if self._plan is None:
+            self.fields.update(fields)
+        else:
+            _lifecycle.apply(self, self._plan, fields)
+
+    def set_attribute(self, key: str, value: Any) -> None:
+        """Set any other attribute."""
+        if value is not None and key:
+            (self._own if self._extras is None else self._extras)[str(mend(key))] = mend(value)
+
+    def hand_down(self, attributes: Mapping[str, Any] = _NOTHING, **notes: str | int) -> None:
+        """Give this span and its later descendants attributes, or notes, also in other traces and processes."""
+        if attributes and self.on:
+            mended = {key: mend(value) for key, value in attributes.items()}
+            self._own.update(mended)
+            self.inherited = {**self.inherited, **mended}
+        if notes:
+            self.notes = {**self.notes, **notes}
+
+    def end(self, outcome: Outcome = "completed", error: BaseException | str | None = None, **fields: Any) -> None:
+        """End, from any task or thread. An `error` implies `failed`. A second end does nothing."""
+        if self.start().outcome:
+            return
+        if outcome not in OUTCOMES:
+            if self._plan:
+                self.config.misuse(f"an outcome is one of {', '.join(OUTCOMES)}")
+            outcome = "completed"
+        if fields:
+            self.set(**fields)
+        _lifecycle.close(self, outcome if error is None else "failed", error)
+
+    def end_with(self, exception: BaseException | None) -> None:
+        """End as a block does that raises this exception, or none."""
+        if exception is None or self._plan is None:
+            _lifecycle.close(self, "completed", None)
+        elif not self.outcome:
+            _lifecycle.close(self, outcome_of(exception, self.type.name == "interaction", self.config), exception)
+
+    def suspend(self) -> str:
+        """End it and all that is open in it as `paused`. Return a token for `turntrace.resume`."""
+        from ._pause import suspend
+
+        return suspend(self.start())
+
+    def __enter__(self) -> Self:
+        if not self._started:
+            self.start()
+        if self._plan is None:
+            return self
+        if self._before is not None:
+            self._nested += 1
+        elif self.outcome:
+            self.config.misuse(f"a {self.type.name} span was entered after it had ended")
+        else:
+            before = self._before = get_context()
+            inside = Context(before)
+            dict.update(inside, {OURS: self, OTEL: self._face})
+            put_context(inside)
+        return self
+
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        if self._plan is None:
+            self.outcome = self.outcome or "completed"
+        elif self._nested:
+            self._nested -= 1
+        elif (before := self._before) is not None:
+            if get_context().get(OURS) is self or self._is_behind_current():
+                put_context(before)
+            self._before = None
+            self.end_with(exception)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        self.__exit__(kind, exception, traceback)
+
+    @contextmanager
+    def activate(self) -> Iterator[Self]:
+        """Make it current for a block, without ending it."""
+        before = get_context()
+        put_context(self.start()._context())
+        try:
+            yield self
+        finally:
+            if self._is_behind_current():
+                put_context(before)
+
+    def __call__(self, function: F) -> F:
+        """As a decorator: a new span like this one for each call."""
+        return _wrapping.decorate(self._again, function)
+
+    def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Start now, run a function or coroutine function inside the span, then end it."""
+        return _wrapping.run(self.start(), function, args, kwargs)  # type: ignore[no-any-return]
+
+    @overload
+    def stream(self, items: AsyncIterable[T]) -> AsyncStream[T]: ...
+    @overload
+    def stream(self, items: Iterable[T]) -> Stream[T]: ...
+    def stream(self, items: Iterable[T] | AsyncIterable[T]) -> Stream[T] | AsyncStream[T]:
+        """Start now, and be current while each item is produced. End when the stream does, or is closed or dropped."""
+        self.start()
+        return AsyncStream(self, aiter(items)) if isinstance(items, AsyncIterable) else Stream(self, iter(items))
+
+    def _context(self) -> Context:
+        around: Context = get_context()
+        return around if self._plan is None else Context({**around, OURS: self, OTEL: self._face})
+
+    def _again(self) -> Span:
+        span = Span(self.type, dict(self.fields), self._given)
+        span._own.update(self._own)
+        return span
+
+    def _is_behind_current(self) -> bool:
+        """False when a block ends in a context that has moved on, as that of a generator does when closed late."""
+        inner, seen = get_context().get(OURS), set()
+        while isinstance(inner, Span) and inner is not self and inner not in seen:
+            seen.add(inner)
+            inner = inner._outer if inner._before is None else inner._before.get(OURS)
+        return inner is self

@@ -1,0 +1,113 @@
+"""The `traces` fixture for pytest: spans in memory, a fake clock, and misuse raised instead of logged."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import _open, _runtime, _threads, _warnings
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import ReadableSpan
+
+    from ._config import Config
+
+
+class Traces:
+    def __init__(self) -> None:
+        from opentelemetry.sdk.trace import TracerProvider, sampling
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+        self.now = 1_700_000_000 * 10**9
+        """The fake clock, in nanoseconds. Only `advance` moves it."""
+        self.provider = TracerProvider(sampler=sampling.DEFAULT_ON, shutdown_on_exit=False)
+        self._exporter = InMemorySpanExporter()
+        self._order: dict[int, int] = {}
+        order = self._order
+
+        class InOrderOfStart(SimpleSpanProcessor):
+            def on_start(self, span: Any, parent_context: Any = None) -> None:
+                order[span.context.span_id] = len(order)
+
+        self.provider.add_span_processor(InOrderOfStart(self._exporter))
+
+    def configure(self, **settings: Any) -> None:
+        """The same as `turntrace.configure`, which under this fixture also records here."""
+        _runtime.configure(**settings)
+
+    def advance(self, seconds: float) -> None:
+        """Move the clock on, and sweep what has then been idle for its TTL."""
+        _open.sweep()
+        self.now += round(seconds * 1e9)
+        _open.sweep()
+
+    @property
+    def spans(self) -> list[ReadableSpan]:
+        """The SDK spans that have ended, in order of start."""
+        _open.finish_deferred()
+        return sorted(self._exporter.get_finished_spans(), key=lambda span: self._order[span.context.span_id])
+
+    def find(self, type_name: str) -> list[ReadableSpan]:
+        return [span for span in self.spans if (span.attributes or {}).get("turntrace.type") == type_name]
+
+    def one(self, type_name: str) -> ReadableSpan:
+        found = self.find(type_name)
+        assert len(found) == 1, f"{len(found)} spans of type {type_name} in\n{self.tree()}"
+        return found[0]
+
+    def tree(self, *keys: str) -> str:
+        """A row for each span: its type, name, any outcome but `completed`, and the attributes that are asked for."""
+        spans = self.spans
+        ended = {span.context.span_id for span in spans}
+        children = defaultdict(list)
+        for span in spans:
+            children[span.parent.span_id if span.parent and span.parent.span_id in ended else None].append(span)
+        rows, waiting = [], [(0, span) for span in reversed(children[None])]
+        while waiting:
+            depth, span = waiting.pop()
+            rows.append("  " * depth + _row(span, keys))
+            waiting += [(depth + 1, child) for child in reversed(children[span.context.span_id])]
+        return "\n".join(rows)
+
+    def assert_tree(self, expected: str, *keys: str) -> None:
+        """Compare `tree(*keys)` with an indented block of text."""
+        from textwrap import dedent
+
+        __tracebackhide__ = True
+        assert self.tree(*keys) == dedent(expected).strip()
+
+    def _adjust(self, config: Config) -> None:
+        config.clock, config.strict, config.remote_parent = lambda: self.now, True, None
+        config.settings["tracer_provider"] = config.settings["tracer_provider"] or self.provider
+
+
+def _row(span: ReadableSpan, keys: tuple[str, ...]) -> str:
+    attributes: dict[str, Any] = dict(span.attributes or {})
+    words = [attributes.get("turntrace.type", span.name)]
+    name_keys = ("gen_ai.tool.name", "gen_ai.agent.name", "gen_ai.request.model", "hook_event")
+    words += [attributes[key] for key in name_keys if key in attributes][:1]
+    words += ["(continued)"] * ("turntrace.resumes" in attributes) + ["(linked)"] * bool(span.links)
+    words += [f"[{value}]" for key, value in attributes.items() if key.endswith(".outcome")]
+    words += [f"{key}={attributes[key]}" for key in keys if key in attributes]
+    return " ".join(map(str, words))
+
+
+@pytest.fixture
+def traces(monkeypatch: pytest.MonkeyPatch) -> Iterator[Traces]:
+    """Record this test's turntrace spans in memory, on a fake clock."""
+    for variable in [name for name in os.environ if name.startswith("TURNTRACE_")]:
+        monkeypatch.delenv(variable)
+    recording = Traces()
+    monkeypatch.setattr(_warnings, "said", set())
+    monkeypatch.setattr(_threads, "_following", _threads._following)
+    monkeypatch.setattr(_runtime, "config", _runtime.config)
+    monkeypatch.setattr(_runtime, "adjust", recording._adjust)
+    recording.configure()
+    yield recording
+    _open.abort_all()
+    _open.finish_deferred()
