@@ -1,1 +1,106 @@
-"""Subagent spans for turntrace: isolation, links and depth."""
+"""Subagents: the caller opens one, and the callee runs inside it."""
+
+import os
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
+
+import attrs
+from turntrace import Field, MessageFields, Setting, Span, SpanType, hookimpl
+
+__all__ = ["Subagent", "subagent"]
+
+Kind = Literal["foreground", "fork", "background"]
+_SUSPICIOUS_DEPTH = 5
+
+
+class SubagentResult(MessageFields, total=False):
+    terminate_reason: Annotated[str | None, Field("NS.subagent.terminate_reason")]
+    result_summary_present: Annotated[bool | None, Field("NS.subagent.result_summary_present")]
+
+
+class SubagentFields(SubagentResult, total=False):
+    name: Annotated[str | None, Field("NS.subagent.name", "gen_ai.agent.name")]
+    kind: Annotated[Kind | None, Field("NS.subagent.invocation_kind")]
+    agent_id: Annotated[str | None, Field("NS.subagent.id", "gen_ai.agent.id", genai=("NS.subagent.id",))]
+    model: Annotated[str | None, Field("gen_ai.request.model")]
+    built_in: Annotated[bool | None, Field("NS.subagent.is_built_in")]
+    request_id: Annotated[str | None, Field("NS.subagent.invoking_request_id")]
+
+
+FOREGROUND = SpanType(
+    "subagent",
+    parents=("tool",),
+    phase=3,
+    scope=True,
+    operation="invoke_agent",
+    fields=SubagentFields,
+    identity=("name", "agent_id", "kind", "model", "built_in"),
+    hands_down=("NS.subagent.id", "NS.subagent.name"),
+    classic_attributes={"gen_ai.provider.name": "NS"},
+    event="subagent_execution",
+)
+DETACHED = attrs.evolve(FOREGROUND, linked=True, ttl_seconds="background_ttl_seconds")
+
+if TYPE_CHECKING:
+
+    class Subagent(Span):
+        def set(self, **fields: Unpack[SubagentFields]) -> None: ...  # type: ignore[override]
+else:
+    Subagent = Span
+
+
+def subagent(
+    name: str,
+    kind: Kind = "foreground",
+    agent_id: str | None = None,
+    model: str | None = None,
+    built_in: bool | None = False,
+    request_id: str | None = None,
+    *,
+    parent: Span | None = None,
+    **fields: Unpack[SubagentResult],
+) -> Subagent:
+    """One run of a subagent. A fork or background one gets a trace of its own, linked to the span that launched it."""
+    own = {"name": name, "kind": kind, "agent_id": agent_id, "model": model, "built_in": built_in}
+    span_type = DETACHED if isinstance(kind, str) and kind in ("fork", "background") else FOREGROUND
+    return Subagent(span_type, {**own, "request_id": request_id, **fields}, parent)
+
+
+@hookimpl
+def turntrace_span_types() -> list[SpanType]:
+    return [FOREGROUND]
+
+
+@hookimpl
+def turntrace_settings() -> list[Setting]:
+    return [Setting("background_ttl_seconds", 14400, Setting.positive)]
+
+
+@hookimpl
+def turntrace_span_start(span: Span) -> None:
+    if span.type.fields is not SubagentFields or span.resumes:
+        return
+    if span.type is FOREGROUND and span.fields.get("kind") != "foreground":
+        span.config.warn_once("subagent kind", "turntrace: a subagent's kind is foreground, fork or background")
+        span.set(kind="foreground")
+    if "agent_id" not in span.fields:
+        span.set(agent_id=f"{span.fields.get('name', 'agent')}-{os.urandom(6).hex()}")
+    above = span.notes.get("subagent_depth")
+    depth = above + 1 if isinstance(above, int) else 0
+    span.set_attribute(f"{span.config.namespace}.subagent.depth", depth)
+    span.set_attribute(f"{span.config.namespace}.subagent.parent_agent_id", span.notes.get("subagent_id"))
+    span.hand_down(subagent_depth=depth, subagent_id=span.fields["agent_id"])
+    if depth >= _SUSPICIOUS_DEPTH:
+        span.config.warn_once("subagent depth", f"turntrace: a subagent is nested at depth {depth}; is it a runaway?")
+
+
+@hookimpl
+def turntrace_span_end(span: Span) -> None:
+    if span.type.fields is not SubagentFields:
+        return
+    prefix = f"{span.config.namespace}.subagent"
+    span.set_attribute(f"{prefix}.status", span.outcome)
+    if span.swept:
+        span.set(terminate_reason="ttl_swept")
+    if span.config.providers.meter and span.tally:
+        labels = span.labels(f"{prefix}.name", f"{prefix}.invocation_kind", f"{prefix}.status")
+        span.config.providers.counter(f"{prefix}.execution.count", "{execution}").add(1, labels)
