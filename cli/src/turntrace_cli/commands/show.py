@@ -1,0 +1,60 @@
+import sys
+
+import click
+
+from turntrace_cli import options
+from turntrace_cli.reading import NoTurn, Reader, last_turn, read_turns
+from turntrace_cli.tree import Turn, with_launched
+from turntrace_cli.views import print_turns, turns_as_json
+
+
+@click.command(epilog=options.PATHS_HELP)
+@options.paths
+@click.option("--all", "everything", is_flag=True, help="Every turn, in order of start.")
+@options.session
+@click.option("--trace", metavar="ID", help="Only the turns of this trace. The beginning of the id is enough.")
+@click.option("--slowest", metavar="N", type=click.IntRange(min=1), help="The N longest turns.")
+@click.option("--follow", "-f", is_flag=True, help="Keep watching, and print each turn as it ends.")
+@click.option("--no-fold", is_flag=True, help="List every span, even of a turn with 100 or more.")
+@options.as_json
+@options.colour
+def command(
+    paths: tuple[str, ...],
+    everything: bool,
+    session: str | None,
+    trace: str | None,
+    slowest: int | None,
+    follow: bool,
+    no_fold: bool,
+    as_json: bool,
+    colour: bool | None,
+) -> None:
+    """Show the last turn: its tree, and where the time went.
+
+    In the waterfall, a bar is solid where the time was that span's own, and thin where the span was only running.
+    """
+    if follow:
+        if slowest or "-" in paths:
+            raise click.UsageError("--follow cannot be used with --slowest, or on standard input.")
+        from turntrace_cli import following
+
+        following.follow(following.Follower(paths, everything, session, trace), as_json, colour, fold=not no_fold)
+        return
+    reader = Reader(paths)
+    try:
+        if everything or slowest or session is not None or trace is not None:
+            turns = read_turns(reader, session=session, trace=trace, slowest=slowest)
+        else:
+            turns = last_turn(reader)
+    except NoTurn as answer:
+        click.echo(answer.format_message(), err=as_json)
+        turns = []
+    if as_json:
+        sys.stdout.writelines(turns_as_json(turns))
+    else:
+        print_turns(_slowest_first(turns) if slowest else turns, sys.stdout, colour=colour, fold=not no_fold)
+
+
+def _slowest_first(turns: list[Turn]) -> list[Turn]:
+    chosen = sorted((turn for turn in turns if not turn.invoker), key=lambda turn: -turn.root.duration)
+    return list(dict.fromkeys([each for turn in chosen for each in with_launched([turn])] + turns))

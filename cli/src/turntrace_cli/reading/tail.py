@@ -1,0 +1,60 @@
+"""Finds the end of a recording folder, so that recent turns cost the same however much came before."""
+
+import heapq
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from turntrace_cli.reading.documents import skim
+from turntrace_cli.reading.files import Block, File
+
+FIRST_BYTES = 1024**2
+# File times can be this coarse, and threads can hand over their spans this much out of order.
+_SLACK_NS = 2 * 10**9
+
+
+def tails(files: Sequence[File]) -> Iterator[tuple[list[Block], float]]:
+    """Ever longer ends of the input, each with a horizon: every span that ended after it is in those blocks.
+
+    The last is the whole input, with a horizon of minus infinity. Only a recorder's files have a known order, so any
+    others are always there in full.
+    """
+    blocks = [block for file in files if not file.process for block in file.blocks()]
+    by_process: defaultdict[str, list[File]] = defaultdict(list)
+    for file in sorted(files, key=lambda file: -file.rotation):
+        if file.process:
+            by_process[file.process].append(file)
+    unread = [_backwards(rotations) for rotations in by_process.values()]
+    # For each process, the time by which all its unread spans had ended, negated to put the latest first.
+    heap: list[tuple[float, int]] = [
+        (-max(file.modified for file in rotations) - _SLACK_NS, number)
+        for number, rotations in enumerate(by_process.values())
+    ]
+    heapq.heapify(heap)
+    started: set[int] = set()
+    taken, goal = 0, FIRST_BYTES + sum(block.size for block in blocks)
+    while heap:
+        if taken >= goal:
+            yield list(blocks), -heap[0][0]
+            goal = taken * 3
+        bound, number = heapq.heappop(heap)
+        if (block := next(unread[number], None)) is None:
+            continue
+        blocks.append(block)
+        taken += block.size
+        latest = max((stub.end_time_unix_nano or 0 for stub in skim(block.read())), default=-bound)
+        if latest > _SLACK_NS - bound:
+            if number in started:  # the lines have been reordered
+                blocks += itertools.chain(*unread)
+                break
+            heap = [(each if other in started else -math.inf, other) for each, other in heap]  # file times mislead
+            heapq.heapify(heap)
+        started.add(number)
+        heapq.heappush(heap, (-latest, number))
+    yield blocks, -math.inf
+
+
+def _backwards(rotations: list[File]) -> Iterator[Block]:
+    for file in rotations:
+        yield from file.blocks_backwards()

@@ -1,0 +1,176 @@
+"""A turn's tree, with a bar for each row: solid where the time was its own, thin where it was only running."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from turntrace_cli.analysis import Split, Usage, split_time, usage_by_span
+from turntrace_cli.tree import Span, Turn, agent_hosted_by, walk
+from turntrace_cli.tree.model import BRIDGE, UNTYPED
+from turntrace_cli.views import words
+from turntrace_cli.views.folding import Row, rows_beneath
+from turntrace_cli.views.terminal import Line, colour_of, fit, flow, safe, width_of
+
+_OUTCOME_STYLES = {"failed": "red", "lost": "red", "running": "cyan"}
+
+
+class Waterfall:
+    def __init__(self, turn: Turn, split: Split, usage: dict[Span, Usage], width: int, fold: bool) -> None:
+        self.turn, self.usage, self.width = turn, usage, width
+        self.bar_width = max(10, (width - 60) // 2 + 8)
+        self.label_width = width - self.bar_width - 9
+        self.beneath = rows_beneath(turn, split, fold)
+        self.is_folded = len(self.beneath) < len(turn.spans)
+        self.owned: defaultdict[Span, list[tuple[int, int]]] = defaultdict(list)
+        typed: dict[Span | None, Span] = {}
+        for span in turn.spans:
+            typed[span] = typed.get(span.parent, span) if span.type == UNTYPED else span
+        for start, end, span in split.slices():
+            self.owned[span].append((start, end))
+            # A request's time is still its own while its HTTP call runs.
+            if typed[span] is not span and span.category != "other":
+                self.owned[typed[span]].append((start, end))
+        self.errors_given: set[str] = set()
+
+    def lines(self) -> Iterator[Line]:
+        pending: list[tuple[Row | Turn, str, str]] = [([self.turn.root], "", "")]
+        while pending:
+            row, branch, trunk = pending.pop()
+            if isinstance(row, Turn):
+                yield from self._linked(row, branch.replace("─", "┄"), trunk)
+                continue
+            below: list[Row | Turn] = [*self.beneath.get(row[0], ()), *row[0].launched] if len(row) == 1 else []
+            aside = trunk + ("│  " if below else "   ")
+            yield from self._single(row[0], branch, aside) if len(row) == 1 else self._folded(row, branch, aside)
+            if len(trunk) > self.label_width // 2:  # a deep tree stops moving to the right
+                trunk = "┆" + trunk[4:]
+            for number, child in enumerate(reversed(below)):
+                pending.append((child, trunk + ("├─ " if number else "└─ "), trunk + ("│  " if number else "   ")))
+
+    def _single(self, span: Span, branch: str, aside: str) -> Iterator[Line]:
+        covered = [span] if span in self.beneath else walk(span)
+        usage = self.usage.get(span)
+        notes: list[str] = []
+        more: list[str] = []
+        if span.type == "tool.blocked_on_user":
+            notes.append(str(span.attributes.get("decision") or ""))
+        elif span.type == "hook" and span.attributes.get("blocking") is True:
+            notes.append("blocked the call")
+        elif span is not self.turn.root and (span.type in ("subagent", "interaction") or agent_hosted_by(span)):
+            notes.append(agent_hosted_by(span) or "")
+            more = _agent_parts(span, usage)
+        elif span.call and usage and (usage.has_tokens or span.outcome == "completed"):
+            notes.append(words.tokens(usage))
+        if span.swept:
+            notes.append("swept as abandoned")
+        if span.outcome == "lost":
+            notes.append("never finished")
+        if len(covered) > 1:
+            notes.append(f"+{words.count(len(covered) - 1, 'span')}")
+        repeats_tool = span.type.startswith("tool.") and span.parent is not None and span.parent.name == span.name
+        title = _title(span.type, "" if repeats_tool else span.name, span.category, span.outcome)
+        yield from self._row(branch, aside, title, notes, more, span.duration, self._bar([span], covered))
+        if (error := span.error) and error not in self.errors_given:
+            self.errors_given.add(error)
+            yield fit([(aside, "dim"), (safe(error), "red")], self.width)
+
+    def _folded(self, row: Row, branch: str, aside: str) -> Iterator[Line]:
+        first, covered = row[0], walk(*row)
+        types, names = {span.type for span in row}, {span.name for span in row}
+        title = _title(first.type if len(types) == 1 else UNTYPED, first.name * (len(names) == 1), first.category)
+        title.append((f" ×{len(row)}", "bold"))  # noqa: RUF001
+        outcomes = Counter(span.outcome for span in row if span.outcome != "completed")
+        title += [
+            (f" {number} {outcome}", _OUTCOME_STYLES.get(outcome, "yellow")) for outcome, number in outcomes.items()
+        ]
+        usage = Usage()
+        for span in row:
+            usage.add(self.usage.get(span) or Usage())
+        launched = sum(len(span.launched) for span in covered)
+        notes = [
+            f"{len(names)} names" if len(names) > 1 else "",
+            words.tokens(usage) if usage.calls else "",
+            f"+{words.count(len(covered) - len(row), 'span')}" if len(covered) > len(row) else "",
+            words.count(launched, "linked subagent") if launched else "",
+        ]
+        yield from self._row(
+            branch, aside, title, notes, [], sum(span.duration for span in row), self._bar(row, covered)
+        )
+
+    def _linked(self, turn: Turn, branch: str, trunk: str) -> Iterator[Line]:
+        root = turn.root
+        title = _title(root.type, root.name, root.category, root.outcome)
+        more = _agent_parts(root, usage_by_span(turn.spans).get(root))
+        bar = self._bar([root], [])
+        if root.end > self.turn.root.end:
+            bar[-1] = ("→", "dim")
+        yield from self._row(
+            branch, trunk + "   ", title, [f"{invocation_kind(root)}, linked"], more, root.duration, bar
+        )
+
+    def _row(
+        self, branch: str, aside: str, title: Line, notes: list[str], more: list[str], nanos: int, bar: Line
+    ) -> Iterator[Line]:
+        label: Line = [(branch, "dim"), *title]
+        notes = [safe(note) for note in notes if note]
+        inline = ("  " + " · ".join(notes), "dim")
+        if width_of([*label, inline]) <= self.label_width:
+            label.append(inline)
+        else:
+            more = notes + more
+        if width_of(label) > self.label_width and len(title) > 2:  # cut the name, never the outcome
+            room = self.label_width - width_of(title[2:])
+            label = [*fit(label[:3], max(room, 8)), *title[2:]]
+        yield [*fit(label, self.label_width), (f"{words.duration(nanos):>8} ", ""), *bar]
+        for text in flow(more, self.width - len(aside)):
+            yield fit([(aside + text, "dim")], self.width)
+
+    def _bar(self, row: Row, covered: list[Span]) -> Line:
+        root = self.turn.root
+        scale = self.bar_width / (root.duration or 1)
+
+        def columns(start: int, end: int) -> Iterator[tuple[int, float]]:
+            left, right = (min(max((time - root.start) * scale, 0), self.bar_width) for time in (start, end))
+            first = min(int(left), self.bar_width - 1)
+            for column in range(first, max(first + 1, -int(-right))):
+                if (overlap := min(right, column + 1) - max(left, column)) > 0 or column == first:
+                    yield column, overlap
+
+        running: defaultdict[int, float] = defaultdict(float)
+        own: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        for span in row:
+            for column, share in columns(span.start, span.end):
+                running[column] += share
+        for span in covered:
+            for start, end in self.owned.get(span, ()):
+                for column, share in columns(start, end):
+                    own[column][span.category] += round(share * 1e6)
+        bar: Line = [(" ", "")] * self.bar_width
+        for column, share in running.items():
+            if own[column].total() >= 0.5e6:
+                bar[column] = "█", colour_of(own[column].most_common(1)[0][0])
+            elif share >= 0.5 or len(row) > 1:
+                bar[column] = "─", "dim"
+        if all(text == " " for text, _ in bar):
+            bar[max(running, key=running.__getitem__)] = "▏", colour_of(row[0].category)
+        return bar
+
+
+def invocation_kind(span: Span) -> str:
+    kinds = (value for key, value in span.attributes.items() if key.endswith(".subagent.invocation_kind"))
+    return safe(str(next(kinds, "linked")))
+
+
+def _title(type: str, name: str, category: str, outcome: str = "completed") -> Line:
+    is_foreign = type in (UNTYPED, BRIDGE)
+    is_container = type in ("interaction", "subagent", "tool")
+    title = [
+        (safe(type), "dim" if is_foreign else "bold" if is_container else colour_of(category)),
+        (f" {safe(name)}".rstrip(), "dim" if is_foreign else ""),
+    ]
+    return title if outcome == "completed" else [*title, (f" {outcome}", _OUTCOME_STYLES.get(outcome, "yellow"))]
+
+
+def _agent_parts(span: Span, usage: Usage | None) -> list[str]:
+    ranked = sorted(split_time(span).by_category.items(), key=lambda item: -item[1])
+    times = [f"{safe(name)} {words.duration(nanos)}" for name, nanos in ranked[:2] if nanos > span.duration / 20]
+    return [", ".join(times), *((words.tokens(usage), words.cost(usage)) if usage else ())]
