@@ -1,8 +1,11 @@
 """Tokens and cost, added up."""
 
+import functools
+import importlib
+from types import ModuleType
+
 import msgspec
 
-from turntrace_cli.analysis.prices import price
 from turntrace_cli.tree import Call, Span
 
 
@@ -43,7 +46,7 @@ class Usage(msgspec.Struct, gc=False):
 
 def usage_of_call(call: Call, when: int) -> Usage:
     """The cost is the one that the span carries, else the model's list price at the time."""
-    cost = price(call, when) if call.cost_usd is None else call.cost_usd
+    cost = _list_price(call, when) if call.cost_usd is None else call.cost_usd
     return Usage(
         1,
         call.input_tokens or 0,
@@ -55,6 +58,25 @@ def usage_of_call(call: Call, when: int) -> Usage:
         int(call.input_tokens is None and call.output_tokens is None),
         int(cost is None),
     )
+
+
+def _list_price(call: Call, when: int) -> float | None:
+    if not call.model or call.input_tokens is None or call.output_tokens is None:
+        return None
+    counts = {
+        "input_tokens": call.input_tokens,
+        "output_tokens": call.output_tokens,
+        "cache_read_tokens": call.cache_read_tokens or 0,
+        "cache_write_tokens": call.cache_write_tokens or 0,
+        "reasoning_tokens": call.reasoning_tokens or 0,
+    }
+    return _pricing().price(call.model, call.provider, counts, when / 1e9)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _pricing() -> ModuleType:
+    """Imported late, because it takes longer than all the rest of `show`."""
+    return importlib.import_module("turntrace_llm")
 
 
 def usage_by_span(spans: list[Span]) -> dict[Span, Usage]:

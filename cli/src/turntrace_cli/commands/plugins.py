@@ -1,0 +1,93 @@
+import json
+import os
+import sys
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+from typing import Any
+
+import click
+import turntrace
+
+from turntrace_cli import options
+from turntrace_cli.reading import InputError
+from turntrace_cli.views.terminal import Line, Terminal, cells, safe
+
+
+@click.command()
+@click.argument("script", required=False, type=click.Path(exists=True, dir_okay=False))
+@options.as_json
+@options.colour
+def command(script: str | None, as_json: bool, colour: bool | None) -> None:
+    """List what is installed, what is on, and which setting decided it.
+
+    With SCRIPT, the [tool.turntrace] table that applies to that program counts too. The program is not run, so what
+    it passes to configure() does not.
+    """
+    problems: list[str] = []
+    # Settings are looked for above the main script, and this command's own is not the one meant.
+    main = sys.modules["__main__"]
+    own_file, main.__file__ = getattr(main, "__file__", None), script and os.path.abspath(script)
+    try:
+        config = turntrace.Config(problems.append)
+    finally:
+        main.__file__ = own_file
+    report = _report(config)
+    if as_json:
+        click.echo(json.dumps(report, default=str))
+    else:
+        Terminal(sys.stdout, colour).write(_lines(report))
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def _report(config: turntrace.Config) -> dict[str, Any]:
+    packages = {each.name: each.dist for each in entry_points(group="turntrace") if each.dist}
+    plugins = []
+    for name in sorted({*config.plugins, *config.failed_plugins}):
+        on, reason = config.decide_plugin(name)
+        if name in config.failed_plugins:
+            reason += f": {config.failed_plugins[name]!r}"
+        package = f"{packages[name].name} {packages[name].version}" if name in packages else ""
+        plugins.append({"name": name, "on": on, "package": package, "reason": reason})
+    types = []
+    for name, span_type in sorted(config.types.items(), key=lambda item: (item[1].phase, item[0])):
+        on, reason = config.decide_type(name)
+        types.append(
+            {"name": name, "on": on, "plugin": config.owners[name], "phase": span_type.phase, "reason": reason}
+        )
+    return {
+        "plugins": plugins,
+        "span_types": types,
+        "settings": [
+            {"name": name, "value": value, "source": config.sources[name]} for name, value in config.settings.items()
+        ],
+        "profiles": sorted({each.name for each in entry_points(group="turntrace.config")}),
+    }
+
+
+def _lines(report: dict[str, Any]) -> Iterator[Line]:
+    yield from _table(("plugin", "state", "package", "decided by"), report["plugins"])
+    yield from _table(("span type", "state", "plugin", "phase", "decided by"), report["span_types"])
+    yield from _table(("setting", "value", "from"), report["settings"])
+    yield [("profiles: ", "bold"), (safe(", ".join(report["profiles"])), "")]
+
+
+def _table(headings: tuple[str, ...], items: list[dict[str, Any]]) -> Iterator[Line]:
+    rows = [[safe(_text(value)) for value in item.values()] for item in items]
+    widths = [max(map(cells, column)) + 2 for column in zip(headings, *rows, strict=True)]
+    styles = {"on": "green", "off": "yellow", "default": "dim"}
+    for number, row in enumerate([headings, *rows]):
+        yield [
+            piece
+            for text, width in zip(row, widths, strict=True)
+            for piece in ((text, styles.get(text, "") if number else "bold"), (" " * (width - cells(text)), ""))
+        ]
+    yield []
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, tuple | list):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
