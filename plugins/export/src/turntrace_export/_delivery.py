@@ -1,0 +1,248 @@
+"""Spans to an OTLP endpoint. What has to wait does so on disk, in files that `send` can finish."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+
+from ._decode import decode
+from ._encode import encode, lines
+from ._endpoint import Endpoint
+from ._folder import RecordingFolder
+from ._losses import Losses, cannot_write
+from ._outgoing import Outgoing
+
+PATIENCE_SECONDS = 1.5  # how long a flush waits for one answer
+_RETRY_SECONDS = 3
+_FILE_SPANS = 2048
+
+
+@dataclass
+class _Flight:
+    """The batch that the endpoint is being offered."""
+
+    spans: list[Outgoing]
+    since: float
+    place: float  # how many spans had left the queue before it
+    copies: set[Path] | None = None
+
+
+class Delivery:
+    """`keep_sending` has a thread of its own, the only one that touches the network."""
+
+    def __init__(
+        self, endpoint: Endpoint, folder: RecordingFolder, losses: Losses, warn_once: Callable[[str, str], None]
+    ) -> None:
+        self.endpoint = endpoint
+        self.is_taken: bool | None = None  # whether the latest batch was
+        self._folder, self._losses, self._warn_once = folder, losses, warn_once
+        self._batch_size = _size("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)
+        self._queue_size = _size("OTEL_BSP_MAX_QUEUE_SIZE", 2048)
+        self._lock = threading.RLock()
+        self._wake: SimpleQueue[bool] = SimpleQueue()
+        self._queue: deque[Outgoing] = deque()
+        self._files: deque[tuple[Path, int]] = deque()  # each with the offset up to which it was delivered
+        self._flight: _Flight | None = None
+        self._spans_in_file = self._dequeued = self._due = self._refusals = 0
+        self._retry_at = 0.0
+        self._problem = ""  # with the disk
+
+    @property
+    def load(self) -> float:
+        return len(self._queue) / self._queue_size
+
+    def add(self, span: Outgoing) -> None:
+        """Takes no lock: a finaliser may end a span anywhere."""
+        self._queue.append(span)
+        if len(self._queue) == self._batch_size:
+            self._wake.put(True)
+
+    def write(self, *, is_tick: bool = False, everything: bool = False) -> None:
+        """Put on disk what was already waiting at the last tick, and what does not fit the queue."""
+        with self._lock:
+            due = self._dequeued + len(self._queue) if everything else self._due if is_tick else 0
+            flight = self._flight
+            if flight and flight.copies is None and flight.place < due:
+                flight.copies = self._write_apart(flight.spans)
+            if self.load >= 1:
+                due = max(due, self._dequeued + len(self._queue) - self._batch_size)
+            if due > self._dequeued:
+                self._spill(self._dequeue(due - self._dequeued))
+            if is_tick:
+                self._due = self._dequeued + len(self._queue)
+        if self._wake.empty() and self._has_work():
+            self._wake.put(True)
+
+    def flush(self, seconds: float) -> None:
+        """Wait while the endpoint keeps taking spans; then put the rest on disk."""
+        deadline, refusals = time.monotonic() + seconds, self._refusals
+        patience = PATIENCE_SECONDS / (5 if self.is_taken is False else 1)
+        self._retry_at = 0
+        self._wake.put(True)
+        while self._has_work() and refusals == self._refusals and (now := time.monotonic()) < deadline:
+            if (flight := self._flight) and now - flight.since > patience:
+                break
+            time.sleep(0.002)
+        self.write(everything=True)
+        if self._has_work():
+            is_stuck = self.is_taken is False or time.monotonic() < deadline
+            self._tell(self.endpoint.reason if is_stuck else "they came faster than it took them")
+
+    def stop(self) -> None:
+        self._wake.put(False)
+
+    def give_up(self) -> None:
+        """After a flush, count as lost what the disk would not take: the process may end now."""
+        if not self._problem:
+            return
+        with self._lock:
+            count = len(self._dequeue(len(self._queue)))
+            if self._flight and self._flight.copies is None and self._flight.place < self._dequeued:
+                count, self._flight.copies = count + len(self._flight.spans), set()
+            if count:
+                self._losses.add(count, self._problem)
+
+    def keep_sending(self) -> None:
+        while self._wake.get():
+            while time.monotonic() >= self._retry_at and (self._send_queued() or self._send_file()):
+                pass
+
+    def _has_work(self) -> bool:
+        with self._lock:
+            return bool(self._queue or self._flight or self._files or self._folder.current)
+
+    def _send_queued(self) -> bool:
+        with self._lock:
+            if not self._queue:
+                return False
+            place = self._dequeued
+            flight = self._flight = _Flight(self._dequeue(self._batch_size), time.monotonic(), place)
+        left = self.endpoint.post(flight.spans)
+        with self._lock:
+            if len(left) < len(flight.spans):
+                self._set_aside(left)
+                for path in flight.copies or ():
+                    _remove(path)
+            elif flight.copies is None:
+                self._spill(left)
+            else:
+                self._files.extend((path, 0) for path in flight.copies)
+            self._flight = None
+        self._conclude(len(flight.spans), len(left))
+        return True
+
+    def _send_file(self) -> bool:
+        with self._lock:
+            if not self._files:
+                self._seal()
+            if not self._files:
+                return False
+            path, offset = self._files.popleft()
+            flight = self._flight = _Flight([], time.monotonic(), float("inf"))
+        try:
+            with path.open("rb") as file:
+                file.seek(offset)
+                while len(flight.spans) < self._batch_size // 2 + 1 and (line := file.readline()):
+                    flight.spans += decode(line)
+                end, is_last = file.tell(), not file.read(1)
+        except (OSError, ValueError):  # `send` has taken it, or will say what is wrong with it
+            self._flight = None
+            return True
+        left = self.endpoint.post(flight.spans) if flight.spans else []
+        with self._lock:
+            if left and len(left) == len(flight.spans):
+                self._files.append((path, offset))
+            else:
+                self._set_aside(left)
+                if is_last:
+                    _remove(path)
+                else:
+                    self._files.appendleft((path, end))
+            self._flight = None
+        self._conclude(len(flight.spans), len(left))
+        return True
+
+    def _conclude(self, offered: int, left: int) -> None:
+        self.is_taken = not left or left < offered
+        if not self.is_taken:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+        if left:
+            self._tell(self.endpoint.reason)
+        self._refusals += not self.is_taken
+
+    def _dequeue(self, count: int) -> list[Outgoing]:
+        spans = [self._queue.popleft() for _ in range(min(count, len(self._queue)))]
+        self._dequeued += len(spans)
+        return spans
+
+    def _spill(self, spans: list[Outgoing]) -> None:
+        written, before = 0, None
+        try:
+            for line, count in lines(map(encode, spans), self._folder.file_bytes):
+                before = self._folder.current
+                if self._folder.append(line) != before and before:
+                    self._files.append((before, 0))
+                written += count
+                self._spans_in_file += count
+                if self._spans_in_file >= _FILE_SPANS:
+                    self._seal()
+        except OSError as error:
+            if before and not self._folder.current:
+                self._files.append((before, 0))
+            self._problem = cannot_write(self._folder.path, error)
+            # Without a disk, the endpoint can still take what fits the queue.
+            kept = spans[written:][: max(0, self._queue_size // 2 - len(self._queue))]
+            self._queue.extendleft(reversed(kept))
+            self._dequeued -= len(kept)
+            if lost := len(spans) - written - len(kept):
+                self._losses.add(lost, self._problem)
+
+    def _seal(self) -> None:
+        if self._folder.current:
+            self._files.append((self._folder.current, 0))
+        self._folder.rotate()
+        self._spans_in_file = 0
+
+    def _write_apart(self, spans: list[Outgoing]) -> set[Path] | None:
+        """Write files that hold only these spans, and are not waiting to be sent."""
+        self._seal()
+        paths = set()
+        try:
+            for line, _ in lines(map(encode, spans), self._folder.file_bytes):
+                paths.add(self._folder.append(line))
+        except OSError as error:
+            self._problem = cannot_write(self._folder.path, error)
+            for path in paths:
+                _remove(path)
+            return None
+        finally:
+            self._folder.rotate()
+        return paths
+
+    def _set_aside(self, refused: list[Outgoing]) -> None:
+        """Spans that a working endpoint refuses one by one are left for `send`."""
+        if refused and self._write_apart(refused) is None:
+            self._losses.add(len(refused), self._problem)
+
+    def _tell(self, reason: str) -> None:
+        if not self._problem:  # otherwise the message is that of the losses
+            self._warn_once(
+                "unsent",
+                f"turntrace: the OTLP endpoint has not taken all spans ({reason}); "
+                f"they are kept on disk, and `turntrace send --dir {self._folder.path}` delivers those still unsent",
+            )
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
+def _size(variable: str, default: int) -> int:
+    text = os.environ.get(variable, "").strip()
+    return int(text) if text.isdecimal() and int(text) else default

@@ -1,0 +1,117 @@
+"""The official OTLP exporters, as the standard variables describe them."""
+
+import contextvars
+import importlib
+import importlib.util
+import logging
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from opentelemetry import context
+
+_EXPORTERS = {
+    "traces": ("trace_exporter", "OTLPSpanExporter"),
+    "metrics": ("metric_exporter", "OTLPMetricExporter"),
+    "logs": ("log_exporter", "OTLPLogExporter"),
+}
+_PACKAGE = "opentelemetry.exporter.otlp.proto"
+_CAUSES = r"\[Errno -?\d+\] ([\w ]+)", r"code: (\d+, .*)", r"reason: (.*)", r"Transient error (.*?) encountered"
+_complaints: contextvars.ContextVar[list[str]] = contextvars.ContextVar("turntrace complaints")
+
+
+def variable(signal: str, name: str) -> str:
+    own, shared = f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}", f"OTEL_EXPORTER_OTLP_{name}"
+    return os.environ.get(own, "").strip() or os.environ.get(shared, "").strip()
+
+
+def chosen_exporters(signal: str) -> list[str]:
+    return os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").lower().replace(",", " ").split()
+
+
+def wants_otlp(signal: str) -> bool:
+    chosen = chosen_exporters(signal)
+    return any(name.startswith("otlp") for name in chosen) if chosen else bool(variable(signal, "ENDPOINT"))
+
+
+def is_grpc(signal: str) -> bool:
+    return variable(signal, "PROTOCOL").lower() == "grpc" or "otlp_proto_grpc" in chosen_exporters(signal)
+
+
+class Endpoint:
+    """Where one signal goes. The exporter's complaints are kept in `reason`, so that the user gets one message."""
+
+    def __init__(self, signal: str, **options: Any) -> None:
+        self._complaints: list[str] = []
+        self._options = options
+        self._is_grpc = is_grpc(signal)
+        package = f"{_PACKAGE}.{'grpc' if self._is_grpc else 'http'}"
+        module, name = _EXPORTERS[signal]
+        if not importlib.util.find_spec(package):
+            raise ImportError("OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc")
+        if not importlib.util.find_spec(f"{package}.{module}"):
+            module = f"_{module}"  # the log exporter's name before 1.46
+        self.exporter_class = getattr(importlib.import_module(f"{package}.{module}"), name)
+        for logger in (f"{package}.{module}", f"{package}.exporter"):
+            logging.getLogger(logger).addFilter(_keep_complaint)
+        self._pid = os.getpid()
+        self.exporter = self._connect()
+
+    @property
+    def reason(self) -> str:
+        """Why the latest export failed, or is taking long."""
+        text = self._complaints[0] if self._complaints else "no answer"
+        if found := next(filter(None, (re.search(cause, text) for cause in _CAUSES)), None):
+            text = found[1].replace(", reason:", "")
+        return "".join(filter(str.isprintable, re.sub(r"\S+://\S+", "…", text)))[:200]
+
+    def export(self, data: Any) -> bool:
+        return contextvars.Context().run(self._export, data)
+
+    def post(self, spans: Sequence[Any]) -> list[Any]:
+        """Return the spans that were not taken. A batch that is refused is halved, if any span is taken at all."""
+        if self.export(spans):
+            return []
+        # The exporters do not say why they failed. One small span tells a dead endpoint from a batch too large.
+        probe = min(spans, key=lambda span: len(str(span.attributes)))
+        if len(spans) == 1 or not self.export([probe]):
+            return list(spans)
+        rest = [span for span in spans if span is not probe]
+        halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+        return [span for half in halves if half for span in self.post(half)]
+
+    def _export(self, data: Any) -> bool:
+        complaints = self._complaints = []
+        _complaints.set(complaints)
+        context.attach(context.set_value("suppress_instrumentation", True))  # our own requests make no spans
+        try:
+            if self._pid != os.getpid():  # a fork must not share its parent's connection
+                self._pid, self.exporter = os.getpid(), self._connect()
+            if self.exporter.export(data).name == "SUCCESS":
+                return True
+        except Exception as error:
+            complaints.append(type(error).__name__)
+        return False
+
+    def _connect(self) -> Any:
+        if self._is_grpc or any(name.endswith("_CREDENTIAL_PROVIDER") for name in os.environ if "OTEL_" in name):
+            return self.exporter_class(**self._options)
+        import requests
+
+        session = requests.Session()
+        session.hooks["response"].append(_refuse_redirect)
+        return self.exporter_class(session=session, **self._options)
+
+
+def _refuse_redirect(response: Any, **_: object) -> None:
+    # The exporter follows no redirect, yet counts one as a delivery.
+    if 300 <= response.status_code < 400:
+        raise ValueError(f"the endpoint answers with a redirect ({response.status_code})")
+
+
+def _keep_complaint(record: logging.LogRecord) -> bool:
+    complaints = _complaints.get(None)
+    if complaints is not None:
+        complaints.append(record.getMessage())
+    return complaints is None
