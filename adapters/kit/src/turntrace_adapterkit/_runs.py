@@ -56,7 +56,7 @@ def _runner() -> tuple[int, int | None]:
         task = asyncio.current_task()
     except RuntimeError:
         task = None
-    return threading.get_ident(), task and id(task)
+    return threading.get_ident(), id(task) if task else None
 
 
 def _let_tool_return(here: Span) -> None:
