@@ -73,6 +73,16 @@ def place(span: Span, nearest: Span | None, otel: trace.Span | None, config: Con
     return parent._face
 
 
+def rejoin(span: Span) -> None:
+    """A span that is resumed inside the live turn that it came from is part of that turn again."""
+    here = current()
+    parent = _by_rule(span, here) if span.on and span.type.name != "interaction" else None
+    if parent is not None and _same_trace(parent.otel, span.otel):
+        span._outer, span.parent, span.scope = here, parent, parent if parent.type.scope else parent.scope
+        for inner in span.open_spans:
+            inner.scope = inner.scope or span.scope
+
+
 def enclosing(outer: Span | None) -> Iterator[Span]:
     """The spans that could adopt, from `outer` up to the scope."""
     while outer is not None:

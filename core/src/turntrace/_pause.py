@@ -11,6 +11,7 @@ from . import _lifecycle, _open, _runtime
 from ._carrier import mended
 from ._context import HANDED_DOWN, OTEL, Context
 from ._interaction import interaction
+from ._parents import rejoin
 from ._span import Span
 from ._types import DECLARED, SpanType
 from ._warnings import warn_once
@@ -92,6 +93,7 @@ def resume(token: str) -> Span:
             span.hand_down(was.inherited, **was.notes)
         spans.append(span)
     spans[0].open_spans = spans[1:]
+    rejoin(spans[0])
     return spans[0]
 
 

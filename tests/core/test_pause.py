@@ -1,0 +1,126 @@
+import base64
+import zlib
+
+import pytest
+import turntrace
+from turntrace import interaction
+from turntrace_llm import llm_request
+from turntrace_subagent import subagent
+from turntrace_tools import blocked_on_user, execution, tool
+
+# Written by the first release. Users have stored its like, so it must open for ever.
+VERSION_1 = (
+    "tt1.eJyFkstuwjAQRf9l1lbkvDw2u35HhJAfY4hIkyp2VhX_3gECpRWIzCa-mTnXvnEH6GpZkVTaYyAyLqLzVQjKoW5qIyOIWgCIEuX_R3Qd9G"
+    "Om2frcTyMIyQWmbhBROd3o0gZdPh_9BrunMcMGPm3Po5AoJYbs-sBaghN3rFLxK522ooM8TcPqFZ0x5KJCq62VbXzlNdpPYsbVUoC3w3A18uUF"
+    "u5LT4taWkguUwirGIINBkiW5N_QPJl_Gr2jLy2M_nl_jNNN-nhZeCHBLP3DLCJtoh0RPDiogL_OYOVYqblsq7swn3-4buMBWdRfoKx9gwzHdpR"
+    "XyEGPFBQ22DWpfI8ZYV9K8Oaiz6fA3xeoxxTO4cMPkjxR2_EeXRPP5EvE1UhwktY03pg6uteGF0Q223f4AGCzCTQ"
+)
+
+
+def pause(**content):
+    with interaction(session_id="s", agent="main") as turn, tool("agent", call_id="c1"), subagent("A", agent_id="a"):
+        llm_request("m").end(input_tokens=10, output_tokens=1)
+        with tool("bash", call_id="c2", **content), blocked_on_user():
+            return turn.suspend()
+
+
+def test_a_resumed_turn_continues_all_that_was_open(traces):
+    token = pause()
+    traces.advance(7200)
+
+    with turntrace.resume(token) as turn:
+        outer, agent, call, wait = turn.open_spans
+        traces.advance(1)
+        wait.end(decision="proceed_once")
+        execution(parent=call).end()
+        call.end()
+        subagent("B", parent=agent).end()
+        llm_request("m", parent=agent).end(input_tokens=5, output_tokens=1)
+        agent.end(), outer.end()
+
+    traces.assert_tree(
+        """
+        interaction main [paused] turntrace.usage.input_tokens=10
+          tool agent [paused]
+            subagent A [paused] turntrace.usage.input_tokens=10 turntrace.subagent.depth=0
+              llm_request m
+              tool bash [paused]
+                tool.blocked_on_user [paused] tool.name=bash
+          interaction main (continued) turntrace.usage.input_tokens=5
+            tool (continued)
+              subagent A (continued) turntrace.usage.input_tokens=5
+                tool (continued)
+                  tool.blocked_on_user (continued) tool.name=bash decision=proceed_once
+                  tool.execution tool.name=bash
+                subagent B turntrace.subagent.depth=1
+                llm_request m
+        """,
+        *("turntrace.usage.input_tokens", "turntrace.subagent.depth", "tool.name", "decision"),
+    )
+    paused, continued = traces.find("tool.blocked_on_user")
+    assert call.fields == {"name": "bash", "call_id": "c2"}
+    assert continued.attributes["turntrace.resumes"] == f"{paused.context.span_id:016x}"
+    assert (continued.start_time, continued.end_time) == (paused.end_time, paused.end_time + 7201 * 10**9)
+    assert {span.attributes["session.id"] for span in traces.spans} == {"s"}
+
+
+def test_a_subagent_resumed_inside_its_live_turn_counts_towards_it(traces):
+    with interaction(), tool("agent"), turntrace.resume(subagent("A").suspend()):
+        llm_request("m").end(input_tokens=5)
+
+    assert traces.one("interaction").attributes["turntrace.usage.input_tokens"] == 5
+
+
+def test_a_turn_can_pause_again(traces):
+    turntrace.resume(turntrace.resume(interaction().suspend()).suspend()).end()
+
+    assert traces.tree() == "interaction [paused]\n  interaction (continued) [paused]\n    interaction (continued)"
+
+
+def test_a_pause_leaves_other_turns_and_background_work_alone(traces):
+    other = interaction().start()
+    with interaction() as turn:
+        background = subagent("C", kind="background").start()
+        turn.suspend()
+
+    assert (other.outcome, background.outcome) == (None, None)
+
+
+def test_a_token_is_short_and_holds_no_content(traces):
+    traces.configure(capture_content=True)
+    token = pause(arguments="rm secret")
+
+    assert len(token) < 600
+    assert b"secret" not in zlib.decompress(base64.urlsafe_b64decode(token[4:] + "=="))
+
+
+def test_types_that_are_off_are_still_listed_so_that_the_same_code_runs_in_every_phase(traces):
+    traces.configure(phase=1)
+    turn = turntrace.resume(pause())
+
+    assert [span.on for span in turn.open_spans] == [True, False, True, False]
+
+
+def test_a_token_of_the_first_release_opens_in_another_process(python):
+    done = python(f"""
+        import turntrace
+        from opentelemetry.sdk.trace import TracerProvider
+
+        turntrace.configure(tracer_provider=TracerProvider())
+        turn = turntrace.resume({VERSION_1!r})
+        print(turn.otel.parent.span_id == int(turn.resumes, 16), *(span.type.name for span in turn.open_spans))
+        print(turn.open_spans[2].attributes["session.id"], turn.open_spans[2].fields, turn.otel.start_time)
+    """)
+
+    assert done.stdout.splitlines() == [
+        "True tool subagent tool tool.blocked_on_user",
+        "s {'name': 'bash', 'call_id': 'c2'} 1700000000000000000",
+    ]
+
+
+@pytest.mark.parametrize("spoil", [lambda t: "", lambda t: None, lambda t: t[:-9], lambda t: "tt2" + t[3:], str.lower])
+def test_a_token_that_cannot_be_read_gives_a_fresh_turn_and_a_warning(traces, caplog, spoil):
+    turn = turntrace.resume(spoil(pause()))
+
+    assert (turn.on, turn.resumes, list(turn.open_spans), turn.otel.parent) == (True, None, [], None)
+    assert "could not be read" in caplog.text

@@ -1,0 +1,216 @@
+import itertools
+
+import pytest
+import turntrace
+from turntrace import interaction
+from turntrace_hooks import hook
+from turntrace_llm import llm_request
+from turntrace_subagent import subagent
+from turntrace_tools import blocked_on_user, execution, tool
+
+TYPES = ["llm_request", "tool", "tool.blocked_on_user", "tool.execution", "hook", "subagent"]
+
+
+def full_turn():
+    with interaction(), tool("agent"):
+        blocked_on_user().end()
+        hook("Pre").end()
+        with execution():
+            for kind in ("foreground", "fork"):
+                with subagent("A", kind=kind):
+                    llm_request("m").end()
+
+
+def types_of(traces):
+    return {span.attributes["turntrace.type"] for span in traces.spans} - {"interaction"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"phase": 1}, TYPES[:2]),
+        ({"profile": "phase2"}, TYPES[:5]),
+        ({"profile": "phase1", "phase": 3}, TYPES),
+        ({"phase": 1, "enable": ["subagent"]}, [*TYPES[:2], "subagent"]),
+        ({"phase": 1, "enable": ["tools"]}, TYPES[:4]),
+        ({"disable": "tools, llm"}, TYPES[4:]),
+        ({"disable": ["tool"], "enable": ["tool.execution"]}, ["llm_request", "hook", "subagent"]),
+    ],
+)
+def test_phases_and_switches_choose_the_types(traces, settings, expected):
+    traces.configure(**settings)
+    full_turn()
+
+    assert types_of(traces) == set(expected)
+
+
+def test_a_turn_is_a_connected_tree_whichever_types_are_off(traces):
+    for size in range(len(TYPES) + 1):
+        for off in itertools.combinations(TYPES, size):
+            traces.configure(disable=off)
+            before = len(traces.spans)
+            full_turn()
+            spans = traces.spans[before:]
+            ids = {span.context.span_id for span in spans}
+            assert all(span.parent.span_id in ids for span in spans if span.parent)
+            assert sum(span.parent is None for span in spans) == (1 if "subagent" in off else 2)
+
+
+def test_a_parent_that_is_off_passes_its_children_on_to_its_own(traces):
+    traces.configure(disable=["tool"])
+    turn = interaction().start()
+    llm_request("m", parent=tool("t", parent=turn).start()).end()
+    turn.end()
+
+    assert traces.tree() == "interaction\n  llm_request m"
+
+
+def test_a_name_that_is_both_means_the_type(traces):
+    config = turntrace.Config(disable=["subagent"])
+
+    assert config.decide_plugin("subagent") == (True, "installed")
+    assert config.decide_type("subagent") == (False, "disable (the arguments of configure())")
+
+
+def test_configuring_again_disturbs_no_open_span(traces):
+    with interaction(), tool("t"):
+        traces.configure(namespace="acme", disable=["tool"])
+        tool("off").end()
+        llm_request("m").end(input_tokens=1)
+
+    assert [span.name for span in traces.spans] == ["turntrace.interaction", "turntrace.tool", "acme.llm_request"]
+    assert traces.spans[0].attributes["turntrace.usage.input_tokens"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "message"),
+    [
+        ({"phaze": 2}, {}, r"unknown setting 'phaze' in the arguments of configure\(\); did you mean 'phase'"),
+        ({}, {"TURNTRACE_TTL": "5"}, "unknown setting 'ttl' in TURNTRACE_TTL"),
+        ({}, {"TURNTRACE_PHASE": "4"}, "phase = '4' in TURNTRACE_PHASE: expected one of 1, 2, 3"),
+        ({"phase": True}, {}, "expected one of 1, 2, 3"),
+        ({"conventions": "gen_ai"}, {}, "did you mean 'genai'"),
+        ({"disable": ["subagents"]}, {}, "did you mean 'subagent'"),
+        ({"disable": ["hook"], "enable": ["hook"]}, {}, "both enable and disable"),
+        ({"profile": "phase_1"}, {}, "did you mean 'phase1'"),
+        ({"ttl_seconds": float("nan")}, {}, "a number above 0"),
+        ({"namespace": "a b"}, {}, "expected letters"),
+        ({"tracer_provider": "mine"}, {}, "expected a TracerProvider"),
+        ({}, {"TURNTRACE_CAPTURE_CONTENT": "maybe"}, "TURNTRACE_CAPTURE_CONTENT"),
+    ],
+)
+def test_a_wrong_setting_names_its_source_and_the_likely_fix(traces, monkeypatch, arguments, variables, message):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+    with pytest.raises(ValueError, match=message):
+        turntrace.configure(**arguments)
+
+
+@pytest.mark.parametrize(("mode", "on"), [("span_only", True), ("SPAN_AND_EVENT", True), ("EVENT_ONLY", False)])
+def test_the_standard_variable_switches_content(traces, monkeypatch, mode, on):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", mode)
+
+    assert turntrace.Config().settings["capture_content"] is on
+
+
+def test_the_stronger_source_wins_between_enable_and_disable(traces, monkeypatch):
+    monkeypatch.setenv("TURNTRACE_DISABLE", "hook")
+    assert turntrace.Config(enable=["hook"]).is_on("hook")
+    monkeypatch.setenv("TURNTRACE_ENABLE", "tool")
+    assert not turntrace.Config(disable=["tool"]).is_on("tool")
+
+
+def install(folder, entry_points, **modules):
+    (folder / "acme-1.dist-info").mkdir(parents=True)
+    (folder / "acme-1.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: acme\nVersion: 1\n")
+    (folder / "acme-1.dist-info/entry_points.txt").write_text(entry_points)
+    for name, source in modules.items():
+        (folder / f"{name}.py").write_text(source)
+
+
+def test_each_layer_wins_over_the_one_before_and_the_working_directory_is_none(python, tmp_path):
+    names = ["ttl_seconds", "background_ttl_seconds", "content_max_chars", "phase", "namespace"]
+    values = [dict.fromkeys(names[level:], "3" if level % 2 else "2") for level in range(5)]
+    app = tmp_path / "app/src"
+    install(app, "[turntrace.config]\ndefault = p:A\nmine = p:B", p=f"A, B = {values[0]}, {values[1]}")
+    table = "".join(f"{name} = '2'\r\n" for name in values[2])
+    (app.parent / "pyproject.toml").write_text(f"[tool.turntrace]\r\nprofile = 'mine'\r\n{table}", "utf-8-sig")
+    (tmp_path / "pyproject.toml").write_text("[tool.turntrace]\ncapture_content = true\n")
+
+    done = python(
+        f"""
+        import turntrace
+        config = turntrace.Config(namespace="given")
+        for name in {[*names, "capture_content"]}:
+            print(config.settings[name], config.sources[name])
+        """,
+        env={"TURNTRACE_PHASE": "3", "TURNTRACE_NAMESPACE": "variable"},
+        folder=app,
+    )
+
+    assert done.stdout.splitlines() == [
+        "2.0 the profile 'default'",
+        "3.0 the profile 'mine'",
+        f"2.0 [tool.turntrace] of {app.parent / 'pyproject.toml'}",
+        "3 TURNTRACE_PHASE",
+        "given the arguments of configure()",
+        "False default",
+    ]
+
+
+def test_a_plugin_that_fails_to_import_is_named_and_its_settings_only_warn(python, tmp_path):
+    install(tmp_path, "[turntrace]\nacme = broken", broken="raise RuntimeError")
+
+    done = python("""
+        import turntrace
+        from opentelemetry.sdk.trace import TracerProvider
+        for _ in range(2):
+            turntrace.configure(tracer_provider=TracerProvider(), acme_colour="red")
+        print(turntrace.interaction().start().on)
+    """)
+
+    assert done.stdout == "True\n"
+    assert done.stderr.count("plugin 'acme' raised RuntimeError") == done.stderr.count("'acme_colour'") == 1
+
+
+def test_a_custom_type_works_without_being_registered(traces):
+    lookup = turntrace.SpanType("lookup", parents=("tool",), phase=2)
+    with tool("t"), execution(), lookup(index="docs"):
+        pass
+    for settings in ({"phase": 1}, {"disable": ["lookup"]}):
+        traces.configure(**settings)
+        lookup().end()
+
+    assert traces.tree("turntrace.lookup.index") == "tool t\n  tool.execution\n  lookup turntrace.lookup.index=docs"
+    assert traces.one("lookup").name == "turntrace.lookup"
+
+
+def test_a_plugin_can_declare_a_setting_hand_attributes_down_and_set_some_at_the_end(traces):
+    class Tenant:
+        @turntrace.hookimpl
+        def turntrace_settings(self):
+            return [turntrace.Setting("tenant", "nobody", str)]
+
+        @turntrace.hookimpl
+        def turntrace_span_start(self, span):
+            if span.type.name == "tool":
+                span.hand_down({"tenant": span.config.settings["tenant"]})
+
+        @turntrace.hookimpl
+        def turntrace_span_end(self, span):
+            span.set_attribute("seen", span.outcome)
+
+    traces.configure(plugins=[Tenant()], tenant="acme")
+    with interaction(), tool("t"):
+        subagent("A", kind="fork").end("denied")
+
+    traces.assert_tree(
+        """
+        interaction seen=completed
+          tool t tenant=acme seen=completed
+        subagent A (linked) [denied] tenant=acme seen=denied
+        """,
+        "tenant",
+        "seen",
+    )
