@@ -44,6 +44,7 @@ class Endpoint:
 
     def __init__(self, signal: str, **options: Any) -> None:
         self._complaints: list[str] = []
+        self._earlier: list[str] = []
         self._options = options
         self._is_grpc = is_grpc(signal)
         package = f"{_PACKAGE}.{'grpc' if self._is_grpc else 'http'}"
@@ -60,8 +61,8 @@ class Endpoint:
 
     @property
     def reason(self) -> str:
-        """Why the latest export failed, or is taking long."""
-        text = self._complaints[0] if self._complaints else "no answer"
+        """The exporter's latest complaint, in short."""
+        text = next(iter(self._complaints or self._earlier), "no answer")
         if found := next(filter(None, (re.search(cause, text) for cause in _CAUSES)), None):
             text = found[1].replace(", reason:", "")
         return "".join(filter(str.isprintable, re.sub(r"\S+://\S+", "…", text)))[:200]
@@ -82,7 +83,8 @@ class Endpoint:
         return [span for half in halves if half for span in self.post(half)]
 
     def _export(self, data: Any) -> bool:
-        complaints = self._complaints = []
+        complaints: list[str] = []
+        self._earlier, self._complaints = self._complaints or self._earlier, complaints
         _complaints.set(complaints)
         context.attach(context.set_value("suppress_instrumentation", True))  # our own requests make no spans
         try:

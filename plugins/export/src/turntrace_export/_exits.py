@@ -14,6 +14,7 @@ import turntrace
 
 _WORK_SECONDS = 2.6
 _WAY_OUT_SECONDS = 0.25
+_NEVER_CALL_THE_AGENT = ("opentelemetry.sdk.", "turntrace._lifecycle", "turntrace._runtime", "turntrace_export.")
 _watching = False
 _worker_pid = 0
 
@@ -78,20 +79,13 @@ def _is_installed() -> bool:
 
 
 def _is_tracing(frame: FrameType | None) -> bool:
-    """Whether this is tracing code, or something that it called other than the agent."""
-    in_agent = False
+    """Whether this frame is tracing code, or lies beneath tracing code that never calls the agent."""
+    modules: tuple[str, ...] = ("opentelemetry.", "turntrace.", "turntrace_export.")
     while frame:
-        module = str(frame.f_globals.get("__name__"))
-        if module.startswith("opentelemetry.sdk.") or module == "turntrace._lifecycle":
+        if str(frame.f_globals.get("__name__")).startswith(modules):
             return True
-        if not in_agent and module.startswith(("opentelemetry.", "turntrace.", "turntrace_export.")):
-            return True
-        in_agent = in_agent or module.partition(".")[0] not in _PLUMBING
-        frame = frame.f_back
+        frame, modules = frame.f_back, _NEVER_CALL_THE_AGENT
     return False
-
-
-_PLUMBING = ("threading", "contextlib", "logging", "weakref", "collections", "enum", "signal")
 
 
 def _on_another_thread(work: Callable[[], None]) -> None:

@@ -1,0 +1,111 @@
+"""A log record processor that writes each record as a span."""
+
+import importlib
+import importlib.util
+import math
+import threading
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.trace import NonRecordingSpan, SpanContext, Status, StatusCode, get_current_span, set_span_in_context
+from turntrace import Config
+
+_LOGS = "logs" if importlib.util.find_spec("opentelemetry.logs") else "_logs"  # renamed in 1.46
+_api = importlib.import_module(f"opentelemetry.{_LOGS}")
+_sdk = importlib.import_module(f"opentelemetry.sdk.{_LOGS}")
+
+# On a span, these would be counted as another call, or as its tokens again.
+_COUNTED = ("turntrace.type", "gen_ai.operation.name", "gen_ai.tool.name", "gen_ai.tool.call.id", "gen_ai.usage.")
+_ERROR = 17
+_bridges: "weakref.WeakKeyDictionary[Any, _Bridge]" = weakref.WeakKeyDictionary()
+_writing = threading.local()
+
+
+def attach(config: Config, provider: Any) -> Any:
+    if provider is None:
+        provider = _sdk.LoggerProvider(shutdown_on_exit=False)
+        if config.settings.get("global_providers", True):
+            _api.set_logger_provider(provider)
+    if provider in _bridges:
+        _bridges[provider].follow(config)
+    elif hasattr(provider, "add_log_record_processor"):
+        _bridges[provider] = _Bridge(config)
+        provider.add_log_record_processor(_bridges[provider])
+    else:
+        config.warn_once("logbridge", "turntrace: the logger provider is not the SDK's, so no record is bridged")
+    return provider
+
+
+class _Bridge(_sdk.LogRecordProcessor):  # type: ignore[name-defined, misc]
+    def __init__(self, config: Config) -> None:
+        self.follow(config)
+
+    def follow(self, config: Config) -> None:
+        self._config = config
+        self._covered = {
+            f"{config.namespace}.{kind.event}"
+            for name, kind in config.types.items()
+            if kind.event and config.is_on(name)
+        }
+
+    def on_emit(self, emitted: Any) -> None:
+        scope = emitted.instrumentation_scope.name if emitted.instrumentation_scope else ""
+        # What the SDK logs about a span must not make another span.
+        if getattr(_writing, "now", False) or scope.startswith("opentelemetry.sdk.") or not self._config.in_force:
+            return
+        _writing.now = True
+        try:
+            self._write(emitted.log_record, scope)
+        except Exception as error:
+            self._config.warn_once("logbridge", f"turntrace: the log bridge raised {type(error).__name__}")
+        finally:
+            _writing.now = False
+
+    def shutdown(self, *_: object, **__: object) -> None:
+        pass
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return True
+
+    def _write(self, record: Any, scope: str) -> None:
+        gate, tracer = self._config.gate, self._config.providers.tracer
+        given = dict(record.attributes or {})
+        name = str(gate.mend(record.event_name or given.get("event.name") or "log"))
+        if name in self._covered or tracer is None:
+            return
+
+        attributes: dict[str, Any] = {"log.bridge": True}
+        if record.severity_text:
+            attributes["log.severity"] = gate.mend(record.severity_text)
+        is_error = bool(record.severity_number) and record.severity_number.value >= _ERROR
+        if record.body is not None and record.body != name:
+            # A body is free text, so it counts as content, or as an error's message.
+            key = "exception.message" if is_error and isinstance(record.body, str) else "content"
+            if body := gate.attributes({key: record.body}).get(key):
+                attributes["log.body"] = body
+        for key, value in gate.attributes(given).items():
+            attributes.setdefault(f"log.{key}" if key.startswith(_COUNTED) else key, value)
+
+        end = int(record.timestamp or record.observed_timestamp)
+        span = tracer.start_span(name, _context(record), attributes=attributes, start_time=_start(end, given))
+        if is_error or given.get(f"{self._config.namespace}.outcome") == "failed":
+            span.set_status(Status(StatusCode.ERROR, str(attributes.get("exception.message", "")) or None))
+        span.end(end)
+
+
+def _context(record: Any) -> Context:
+    """The record's own place, not that of whoever emits it."""
+    span = get_current_span(record.context)
+    if record.span_id and span.get_span_context().span_id != record.span_id:
+        span = NonRecordingSpan(SpanContext(record.trace_id, record.span_id, False, record.trace_flags))
+    return set_span_in_context(span, Context())
+
+
+def _start(end: int, attributes: Mapping[str, Any]) -> int:
+    """A record is stamped when what it describes is over."""
+    duration = attributes.get("duration_ms")
+    if isinstance(duration, bool) or not isinstance(duration, int | float) or not 0 < duration < math.inf:
+        return end
+    return end - round(duration * 1e6) if duration < end / 1e6 else end

@@ -1,0 +1,207 @@
+import signal
+import sys
+import textwrap
+
+import pytest
+
+from tests.export.sandbox import attributes, by_label, finish, labels
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and fork")
+
+IN_A_TOOL = """
+with interaction():
+    tool("finished").end()
+    with tool("stuck"):
+        print("ready", flush=True)
+        time.sleep(60)
+        print("ran on")
+"""
+
+
+def terminated(box, setup, body=IN_A_TOOL, **env):
+    process = box.start(textwrap.dedent(setup) + textwrap.dedent(body), **env)
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    process.terminate()
+    return finish(process)
+
+
+def outcomes(spans):
+    return {name: attributes(span).get("turntrace.outcome") for name, span in by_label(spans).items()}
+
+
+ABORTED_IN_THE_TOOL = {"finished": None, "stuck": "aborted", "interaction": "aborted"}
+
+
+def test_c2_sigterm_keeps_the_spans_and_kills_as_it_would_have(box):
+    result = terminated(box, "import atexit\natexit.register(print, 'at exit')\nconfigure()\n")
+    assert (result.returncode, result.stdout, result.stderr) == (-signal.SIGTERM, "", "")
+    assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
+    assert not list(box.folder.glob("*.open"))
+
+
+def test_c2_sigterm_delivers_over_otlp(box, collector):
+    assert terminated(box, "configure()\n", **collector.env).returncode == -signal.SIGTERM
+    assert outcomes(collector.spans) == ABORTED_IN_THE_TOOL
+
+
+def test_c2_sigterm_with_a_hanging_collector_leaves_the_spans_on_disk(box, collector):
+    collector.answer = "hang"
+    assert terminated(box, "configure()\n", **collector.env).returncode == -signal.SIGTERM
+    assert outcomes(box.spans("*.unsent.jsonl")) == ABORTED_IN_THE_TOOL
+
+
+def test_c2_sigterm_flushes_the_hosts_provider(box, collector):
+    setup = """
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace import TracerProvider, export
+        provider = TracerProvider()
+        provider.add_span_processor(export.BatchSpanProcessor(OTLPSpanExporter()))
+        trace.set_tracer_provider(provider)
+        configure()
+    """
+    assert terminated(box, setup, **collector.env).returncode == -signal.SIGTERM
+    assert outcomes(collector.spans) == ABORTED_IN_THE_TOOL
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "signal.signal(signal.SIGTERM, handler)\nconfigure()",
+        "configure()\nsignal.signal(signal.SIGTERM, handler)",
+        "configure()\nbefore = signal.signal(signal.SIGTERM, handler)",
+        "configure()\nif signal.getsignal(signal.SIGTERM) == signal.SIG_DFL: signal.signal(signal.SIGTERM, handler)",
+    ],
+    ids=["before us", "after us", "chaining", "only if there is none"],
+)
+def test_c2_the_applications_handler_works_as_without_us(box, setup):
+    handler = """
+before = None
+def handler(*args):
+    if callable(before):
+        before(*args)
+    print("handled")
+    sys.exit(7)
+"""
+    result = terminated(box, handler + setup)
+    assert (result.returncode, result.stdout) == (7, "handled\n")
+    assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
+
+
+def test_c2_sigterm_inside_the_sdk_waits_for_the_way_out_and_no_further(box):
+    process = box.start(
+        """
+        configure()
+        class Signalling(dict):  # the SDK reads this while it holds the span's lock
+            def items(self):
+                signal.raise_signal(signal.SIGTERM)
+                return super().items()
+        with interaction(), tool("stuck") as span:
+            span.otel.set_attributes(Signalling(set_under_the_lock=True))
+            os.write(1, b"ran on")
+        """
+    )
+    result = finish(process)
+    assert (result.returncode, result.stdout) == (-signal.SIGTERM, "")
+    assert outcomes(box.spans()) == {"stuck": "aborted", "interaction": "aborted"}
+    assert attributes(by_label(box.spans())["stuck"])["set_under_the_lock"]
+
+
+@pytest.mark.parametrize("delay", [0.011, 0.023, 0.037])
+def test_c2_sigterm_at_any_moment_of_a_busy_loop_loses_nothing(box, delay):
+    process = box.start(
+        f"""
+        import itertools, threading
+        configure()
+        threading.Timer({delay}, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        with interaction():
+            for number in itertools.count():
+                with tool(str(number)):
+                    os.write(1, b".")
+        """
+    )
+    result = finish(process)
+    assert result.returncode == -signal.SIGTERM
+    assert set(labels(box.spans())) >= {"interaction", *map(str, range(len(result.stdout)))}
+
+
+@pytest.mark.parametrize("leave", ["os._exit(0)", "sys.exit(0)"])
+@pytest.mark.parametrize("otlp", [False, True])
+def test_c5_a_forked_childs_spans_are_kept_and_the_parents_appear_once(box, collector, leave, otlp):
+    box.run(
+        f"""
+        configure()
+        tool("long before").end()
+        turntrace.flush()
+        with interaction(), trace.get_tracer("library").start_as_current_span("foreign"):
+            tool("before").end()
+            with tool("open"):
+                if (child := os.fork()) == 0:
+                    tool("child").end()
+                    {leave}
+                assert os.waitpid(child, 0)[1] == 0
+                tool("after").end()
+        """,
+        **(collector.env if otlp else {}),
+    )
+    spans = collector.spans if otlp else box.spans()
+    assert labels(spans) == ["after", "before", "child", "foreign", "interaction", "long before", "open"]
+    assert by_label(spans)["child"].parent_span_id == by_label(spans)["open"].span_id
+    assert len({span.span_id for span in spans}) == len(spans)
+    assert not list(box.folder.glob("*.open"))
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_c5_multiprocessing_workers_keep_their_spans(box, method):
+    box.run(
+        f"""
+        import multiprocessing
+        configure()
+        def work(name):
+            tool(name).end()
+        if __name__ == "__main__":
+            context = multiprocessing.get_context({method!r})
+            with interaction():
+                worker = context.Process(target=work, args=("process",))
+                worker.start()
+                worker.join()
+                with context.Pool(2) as pool:  # leaving it terminates the workers
+                    pool.map(work, "abcd")
+        """
+    )
+    assert labels(box.spans()) == ["a", "b", "c", "d", "interaction", "process"]
+
+
+def test_a_worker_that_is_terminated_at_once_dies(box):
+    box.run(
+        """
+        import multiprocessing
+        configure()
+        for _ in range(10):
+            worker = multiprocessing.get_context("fork").Process(target=time.sleep, args=(60,), daemon=True)
+            worker.start()
+            worker.terminate()
+            worker.join(20)
+            assert worker.exitcode == -signal.SIGTERM, worker.exitcode
+        """
+    )
+
+
+def test_c10_two_traced_hooks_at_once_each_join_their_own_span_from_any_folder(box):
+    box.write("configure()\ntool(sys.argv[1]).end()", "hooks/child.py")
+    box.run(
+        """
+        import subprocess
+        from concurrent.futures import ThreadPoolExecutor
+        configure()
+        before = dict(os.environ)
+        def call(name):
+            with hook("PreToolUse", name=name):
+                subprocess.run([sys.executable, "child.py", name], cwd="hooks", env=turntrace.child_env(), check=True)
+        with interaction(), ThreadPoolExecutor() as pool:
+            list(pool.map(call, "ab"))
+        assert dict(os.environ) == before
+        """
+    )
+    spans = box.spans()
+    hooks = {attributes(span)["hook_name"]: span.span_id for span in spans if span.name == "turntrace.hook"}
+    assert {name: by_label(spans)[name].parent_span_id for name in "ab"} == hooks

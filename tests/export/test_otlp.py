@@ -1,0 +1,220 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+
+from tests.export.collector import spans_of
+from tests.export.sandbox import attributes, eventually, finish, labels
+
+TURNS = """
+configure()
+for number in range(50):
+    with interaction(), tool(str(number)), hook("PreToolUse"):
+        pass
+print(time.time(), flush=True)
+"""
+
+
+def ids(spans):
+    return {span.span_id for span in spans}
+
+
+def test_spans_logs_and_metrics_reach_the_endpoint_and_nothing_is_left_on_disk(box, collector):
+    headers = {"OTEL_EXPORTER_OTLP_HEADERS": "x-team=blue", "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}
+    result = box.run(TURNS, **collector.env, **headers)
+    assert result.stderr == "" and box.lines() == []
+    assert len(collector.spans) == len(ids(collector.spans)) == 150
+    assert collector.headers["x-team"] == "blue"
+    assert [record.event_name for record in collector.records] == ["turntrace.hook_call"] * 50
+    assert "gen_ai.execute_tool.duration" in {metric.name for metric in collector.metrics}
+
+
+def test_with_record_dir_the_same_spans_are_delivered_and_recorded(box, collector):
+    box.run(TURNS, **collector.env, TURNTRACE_RECORD_DIR=".turntrace")
+    recorded = box.spans("*[0-9].jsonl")
+    for span in recorded:
+        span.flags &= ~0xFF  # the official encoder leaves out the trace flags
+    assert len(recorded) == 150
+    assert {span.span_id: span for span in recorded} == {span.span_id: span for span in collector.spans}
+
+
+def test_grpc_is_used_when_the_protocol_says_so(box):
+    grpc = pytest.importorskip("grpc")
+    spans = []
+
+    class Service(trace_service_pb2_grpc.TraceServiceServicer):
+        def Export(self, request, context):
+            spans.extend(spans_of(request))
+            return trace_service_pb2.ExportTraceServiceResponse()
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Service(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        box.run(
+            TURNS, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"http://127.0.0.1:{port}", OTEL_EXPORTER_OTLP_PROTOCOL="grpc"
+        )
+    finally:
+        server.stop(0).wait()
+    assert len(ids(spans)) == 150
+
+
+def test_c1_a_burst_is_all_delivered_or_on_disk(box, collector):
+    box.run("configure()\nfor _ in range(200_000): tool('bash').end()", **collector.env)
+    assert len(ids(collector.spans) | set(box.span_ids("*.unsent.jsonl"))) == 200_000
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ("refuse", "refused"),
+        ("hang", "no answer"),
+        (302, "redirect"),
+        (401, "401"),
+        (413, "413"),
+        (429, "Too Many Requests"),
+        (503, "Service Unavailable"),
+    ],
+)
+def test_c4_what_a_failing_collector_did_not_take_is_on_disk_for_one_send(box, collector, answer, reason):
+    collector.answer = answer
+    if answer == "refuse":
+        collector.close()
+    result = box.run(TURNS, **collector.env)
+    # The bound is 3 s; the exporter's own retries would take 7 s or more.
+    assert time.time() - float(result.stdout) < 5
+    (message,) = result.stderr.splitlines()
+    assert "turntrace send" in message and reason in message
+    assert len(box.span_ids("*.unsent.jsonl")) == 150
+
+    collector.answer = 200
+    if answer == "refuse":
+        collector.listen()
+    assert box.turntrace("send", **collector.env).stdout == "Sent 150 spans.\n"
+    assert len(collector.spans) == len(ids(collector.spans)) == 150
+    assert not list(box.folder.glob("*.unsent.jsonl"))
+
+
+def test_c4_the_agent_finishes_a_long_burst_while_the_collector_hangs(box, collector):
+    collector.answer = "hang"
+    box.run(
+        "configure()\nfor _ in range(20_000): tool('bash').end()", **collector.env, OTEL_EXPORTER_OTLP_TIMEOUT="9999"
+    )
+    assert len(set(box.span_ids("*.unsent.jsonl"))) == 20_000
+
+
+def test_c4_a_collector_that_recovers_gets_what_waited_on_disk(box, collector):
+    collector.answer = 500
+    process = box.start(TURNS + "input()", **collector.env)
+    eventually(lambda: len(box.span_ids()) == 150)
+    collector.answer = 200
+    eventually(lambda: len(collector.spans) == 150 and not list(box.folder.glob("*.jsonl")))
+    process.communicate("\n")
+    assert len(collector.spans) == len(ids(collector.spans))
+
+
+def test_c4_a_batch_that_is_too_large_is_halved_and_only_a_span_too_large_alone_is_left(box, collector):
+    collector.answer = lambda signal, body: 413 if len(body) > 5000 else 200
+    box.run(TURNS + "with tool('huge') as span: span.set_attribute('x', 'x' * 9000)", **collector.env)
+    assert len(collector.spans) == len(ids(collector.spans)) == 150
+    assert labels(box.spans("*.unsent.jsonl")) == ["huge"]
+
+
+def test_a_slow_collector_gets_each_span_once_and_leaves_no_file(box, collector):
+    collector.delay = 0.5
+    process = box.start(TURNS + "time.sleep(0.3)\ntool('late').end()\ninput()", **collector.env)
+    eventually(lambda: len(collector.spans) == 151)
+    assert process.communicate("\n")[1] == ""
+    assert len(collector.spans) == 151 and box.lines() == []
+
+
+def test_c3_spans_that_a_hanging_collector_holds_are_on_disk_before_a_kill(box, collector):
+    collector.answer = "hang"
+    process = box.start(TURNS + "input()", **collector.env, OTEL_EXPORTER_OTLP_TIMEOUT="9999")
+    eventually(lambda: len(box.span_ids()) == 150)
+    process.kill()
+    finish(process)
+    assert len(set(box.span_ids("*.unsent.jsonl"))) == 150
+
+
+def test_c8_without_a_disk_a_slow_collector_still_gets_every_span(box, collector):
+    (box.path / "file").touch()
+    collector.delay = 0.5
+    code = TURNS + "time.sleep(0.3)\ntool('late').end()\ninput()"
+    process = box.start(code, **collector.env, TURNTRACE_PARENT_DIR="file/inside")
+    eventually(lambda: len(collector.spans) == 151)
+    assert process.communicate("\n")[1] == ""
+
+
+def test_c8_with_neither_disk_nor_collector_the_loss_is_counted(box, collector):
+    (box.path / "file").touch()
+    collector.answer = "hang"
+    (message,) = box.run(TURNS, **collector.env, TURNTRACE_PARENT_DIR="file/inside").stderr.splitlines()
+    assert "150 spans lost" in message
+
+
+def test_a_back_end_that_takes_only_traces_costs_one_message(box, collector):
+    collector.answer = lambda signal, body: 200 if signal == "traces" else 404
+    (message,) = box.run(TURNS + "turntrace.flush()", **collector.env).stderr.splitlines()
+    assert "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" in message and len(collector.spans) == 150
+
+
+def test_delivery_goes_on_after_a_shutdown_and_a_second_configure(box, collector):
+    box.run(
+        """
+        configure()
+        turntrace.shutdown()
+        tool("between").end()
+        configure()
+        hook("Stop").end()
+        """,
+        **collector.env,
+    )
+    assert labels(collector.spans) == ["between", "hook"]
+    assert [attributes(record)["hook_event"] for record in collector.records] == ["Stop"]
+
+
+HOST = """
+from opentelemetry.sdk.trace import TracerProvider, export
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+provider, memory = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+provider.add_span_processor(export.SimpleSpanProcessor(memory))
+trace.set_tracer_provider(provider)
+configure()
+tool("before").end()
+turntrace.shutdown()
+tool("after").end()
+assert trace.get_tracer_provider() is provider and len(memory.get_finished_spans()) == 2
+"""
+
+
+def test_c9_the_hosts_provider_gets_the_spans_and_is_neither_replaced_nor_shut_down(box, collector):
+    box.run(HOST, **collector.env)
+    assert collector.spans == [] and not box.folder.exists()
+
+
+def test_c9_the_hosts_provider_is_recorded_when_a_folder_is_named(box, collector):
+    box.run(HOST, **collector.env, TURNTRACE_RECORD_DIR=".turntrace")
+    assert collector.spans == [] and labels(box.spans()) == ["after", "before"]
+
+
+def test_c9_a_provider_that_is_not_the_sdks_gets_the_spans(box):
+    result = box.run(
+        """
+        class Tracer(trace.NoOpTracer):
+            def start_span(self, name, *args, **kwargs):
+                print(name)
+                return super().start_span(name, *args, **kwargs)
+        class Provider(trace.TracerProvider):
+            def get_tracer(self, *args, **kwargs):
+                return Tracer()
+        trace.set_tracer_provider(Provider())
+        configure()
+        with interaction():
+            tool("bash").end()
+        """
+    )
+    assert (result.stdout, result.stderr) == ("turntrace.interaction\nturntrace.tool\n", "")
+    assert not box.folder.exists()
