@@ -45,3 +45,9 @@ $(VENV)/.members: $(PROJECTS) | $(UV)
 $(VENV)/.dev: $(PROJECTS) | $(UV)
 	$(INSTALL) --group dev
 	touch $@ $(VENV)/.members
+
+# The official JSON file exporter holds the SDK at 1.45, so the comparison with it has an environment of its own.
+.venv-bench/.members: $(PROJECTS) | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-bench
+	$(UV) pip install --quiet --python .venv-bench $(MEMBERS:%=--editable %) opentelemetry-exporter-otlp-json-file==0.66b2
+	touch $@
