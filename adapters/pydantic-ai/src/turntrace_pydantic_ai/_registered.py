@@ -1,0 +1,61 @@
+"""Which functions a `Hooks` capability has for an event. It has no public way to ask, so we watch them arrive."""
+
+import functools
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_ai.capabilities import Hooks
+from pydantic_ai.messages import ToolCallPart
+
+from ._patching import Method, wrap
+
+# For each `hooks.on` and event: the name of each function, and the tools that it is limited to.
+_seen: weakref.WeakKeyDictionary[Any, dict[str, list[tuple[str, Any]]]] = weakref.WeakKeyDictionary()
+
+
+def install(events: Iterable[str]) -> None:
+    by_keyword = {event.removeprefix("wrap_").removeprefix("on_"): event for event in events}
+    for keyword, event in by_keyword.items():
+        wrap(type(Hooks[Any]().on), keyword, functools.partial(_decorator, event))
+    wrap(Hooks, "__init__", functools.partial(_constructor, by_keyword))
+
+
+def name_of(hooks: Hooks[Any], event: str, call: ToolCallPart | None) -> str | None:
+    """The name for the span of an event, or None if no function will run."""
+    counts = Hooks.__repr__(hooks)  # such as Hooks({'before_run': 1})
+    if f"'{event}'" not in counts:
+        return None
+    seen = _seen.get(hooks.on, {}).get(event, ())
+    if f"'{event}': {len(seen)}," not in counts.replace("}", ","):  # some came before `configure()`
+        return hooks.id or "Hooks"
+    return ", ".join(name for name, tools in seen if tools is None or (call and call.tool_name in tools)) or None
+
+
+def function_name(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _note(on: Any, event: str, function: Any, tools: Any = None) -> None:
+    _seen.setdefault(on, {}).setdefault(event, []).append((function_name(function), tools))
+
+
+def _constructor(by_keyword: dict[str, str], original: Method) -> Method:
+    def init(self: Hooks[Any], **kwargs: Any) -> None:
+        original(self, **kwargs)
+        for keyword, function in kwargs.items():
+            if keyword in by_keyword and function is not None:
+                _note(self.on, by_keyword[keyword], function)
+
+    return init
+
+
+def _decorator(event: str, original: Method) -> Method:
+    def register(self: Any, func: Any = None, **options: Any) -> Any:
+        if func is None:
+            return functools.partial(register, self, **options)
+        result = original(self, func, **options)
+        _note(self, event, func, options.get("tools"))
+        return result
+
+    return register
