@@ -1,0 +1,77 @@
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+
+import click
+
+from turntrace_cli import options
+from turntrace_cli.reading import InputError, Reader, read_turns
+from turntrace_cli.reading.files import Block
+from turntrace_cli.reports import as_html, as_perfetto
+from turntrace_cli.tree import Trace
+from turntrace_cli.views import words
+from turntrace_cli.views.terminal import safe
+
+MAX_SPANS = 250_000
+
+
+class _LimitedReader(Reader):
+    """Refuses as soon as it has handed out more spans than a report can hold."""
+
+    is_choosing = False
+    """With a filter, all the input is read once just to choose, and none of that is held."""
+
+    def traces(self, blocks: Sequence[Block] | None = None, only: Collection[str] | None = None) -> Iterator[Trace]:
+        spans = 0
+        for trace in super().traces(blocks, only):
+            spans += sum(len(turn.spans) for turn in trace.turns)
+            if spans > MAX_SPANS and not (self.is_choosing and only is None):
+                raise InputError(
+                    f"A report holds up to {MAX_SPANS} spans, and there are more. "
+                    "Choose some turns with --slowest N, --session or --trace."
+                )
+            yield trace
+
+
+@click.command(epilog=options.PATHS_HELP)
+@options.paths
+@click.option(
+    "--output",
+    "-o",
+    metavar="FILE",
+    required=True,
+    type=click.Path(dir_okay=False, allow_dash=True, readable=False),
+    help="The file to write, or - for standard output.",
+)
+@click.option("--format", "form", type=click.Choice(["html", "perfetto"]), default="html", show_default=True)
+@options.session
+@click.option("--trace", metavar="ID", help="Only the turns of this trace. The beginning of the id is enough.")
+@click.option("--slowest", metavar="N", type=click.IntRange(min=1), help="The N longest turns.")
+def command(
+    paths: tuple[str, ...], output: str, form: str, session: str | None, trace: str | None, slowest: int | None
+) -> None:
+    """Write the turns as one HTML page that needs nothing else, or as a Perfetto trace.
+
+    The file holds the spans' attributes, with any prompts among them, so at first only you can read it.
+    """
+    reader = _LimitedReader(paths)
+    reader.is_choosing = (session, trace, slowest) != (None, None, None)
+    inputs = [file.path for file in reader.files if os.path.isfile(file.path)]
+    if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):
+        raise InputError(f"{output} is an input, and the report would overwrite it.")
+    turns = read_turns(reader, session=session, trace=trace, slowest=slowest)
+    if form == "html":
+        names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in reader.paths]
+        report = as_html(turns, ", ".join(names[:3]) + ", …" * (len(names) > 3))
+    else:
+        report = as_perfetto(turns)
+    if output == "-":
+        sys.stdout.buffer.write(report)
+        return
+    try:
+        with open(output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(report)
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    spans = sum(len(turn.spans) for turn in turns)
+    click.echo(f"Wrote {words.count(len(turns), 'turn')}, {words.count(spans, 'span')}, to {safe(output)}", err=True)
