@@ -70,6 +70,7 @@ def chunks(who, asynchronous):
     from turntrace_llm import llm_request
 
     configure("host")
+    llm_request("m").end(input_tokens=1, output_tokens=1)  # the prices load once, which is no chunk's cost
     items, inside = range(2000), trace.set_span_in_context(trace.get_tracer("host").start_span("request"))
 
     def bare(source):

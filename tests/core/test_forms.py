@@ -49,7 +49,8 @@ def test_b1_a_stream_left_early_is_cancelled_with_its_usage(traces, caplog, way)
             if way == "close":
                 stream.close()
             if way == "cycle":
-                stream.itself = stream
+                (cycle := [stream]).append(cycle)
+                del cycle
             del stream
             gc.collect()
 

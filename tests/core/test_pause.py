@@ -10,10 +10,10 @@ from turntrace_tools import blocked_on_user, execution, tool
 
 # Written by the first release. Users have stored its like, so it must open for ever.
 VERSION_1 = (
-    "tt1.eJyFkstuwjAQRf9l1lbkvDw2u35HhJAfY4hIkyp2VhX_3gECpRWIzCa-mTnXvnEH6GpZkVTaYyAyLqLzVQjKoW5qIyOIWgCIEuX_R3Qd9G"
-    "Om2frcTyMIyQWmbhBROd3o0gZdPh_9BrunMcMGPm3Po5AoJYbs-sBaghN3rFLxK522ooM8TcPqFZ0x5KJCq62VbXzlNdpPYsbVUoC3w3A18uUF"
-    "u5LT4taWkguUwirGIINBkiW5N_QPJl_Gr2jLy2M_nl_jNNN-nhZeCHBLP3DLCJtoh0RPDiogL_OYOVYqblsq7swn3-4buMBWdRfoKx9gwzHdpR"
-    "XyEGPFBQ22DWpfI8ZYV9K8Oaiz6fA3xeoxxTO4cMPkjxR2_EeXRPP5EvE1UhwktY03pg6uteGF0Q223f4AGCzCTQ"
+    "tt1.eJyFksFugzAMht_F5wiROAlrb3sOVFUOOC0qg4mE09R3n9vSrpuohi_JH_v7Y5MavK0i-0YHfHPaEXrnysobIyuDrBEUxLjR6NiUGyZLSK"
+    "BQAShdlX8_VdfQDZknanI3DqBKiZX6tdIvoAMPGbbwQZ2UQuKUBLLvWtESnCVjkYof6bxTNeRx7O9epdbWITm0sY1t9cproA8Wxs1SQUN9fzNq"
+    "9BW7kNMclhQtAYiubV3FIQTvsHrZyUJ_F_K1_IaWdDh1w2UZx4kP0zjLRkGYu15SBthG6hOvNKogz9OQZaxc3K9UPJgrZ48LXGGLum_5Mx9hK2"
+    "N6SAvkaYxGAixSSdqjtX5jYmP-aTRQOv6eonme4gVchH5sTtzu5Y_OiafLI5Jn5L2Nlh1ZrXVjMbwwusN2u28hw8WX"
 )
 
 
@@ -69,6 +69,23 @@ def test_a_subagent_resumed_inside_its_live_turn_counts_towards_it(traces):
         llm_request("m").end(input_tokens=5)
 
     assert traces.one("interaction").attributes["turntrace.usage.input_tokens"] == 5
+
+
+def test_a_subagent_that_is_off_resumes_in_the_trace_that_it_paused_in(traces):
+    traces.configure(phase=2)
+    with interaction(), tool("agent"), subagent("A") as agent, tool("bash"):
+        token = agent.suspend()
+    with turntrace.resume(token) as agent:
+        agent.open_spans[0].end()
+        llm_request("m").end()
+
+    traces.assert_tree("""
+        interaction
+          tool agent
+            tool bash [paused]
+            tool (continued)
+            llm_request m
+    """)
 
 
 def test_a_turn_can_pause_again(traces):

@@ -76,11 +76,10 @@ def place(span: Span, nearest: Span | None, otel: trace.Span | None, config: Con
 def rejoin(span: Span) -> None:
     """A span that is resumed inside the live turn that it came from is part of that turn again."""
     here = current()
-    parent = _by_rule(span, here) if span.on and span.type.name != "interaction" else None
-    if parent is not None and _same_trace(parent.otel, span.otel):
+    parent = _by_rule(span, here) if span.type.name != "interaction" else None
+    if parent is not None and _same_trace(parent.otel, span._face):
         span._outer, span.parent, span.scope = here, parent, parent if parent.type.scope else parent.scope
-        for inner in span.open_spans:
-            inner.scope = inner.scope or span.scope
+        span._face = span.otel if span.on else parent.otel
 
 
 def enclosing(outer: Span | None) -> Iterator[Span]:

@@ -65,8 +65,8 @@ def suspend(root: Span) -> str:
         )
         for span in spans
     ]
-    ids = root.otel.get_span_context()
-    body = [f"{ids.trace_id:032x}", ids.trace_flags, ids.trace_state.to_header(), root.end_time, paused]
+    ids = root._face.get_span_context()  # if its type is off, that is the span around it
+    body = [f"{ids.trace_id:032x}", f"{ids.span_id:016x}", ids.trace_flags, ids.trace_state.to_header(), root.end_time, paused]
     packed = zlib.compress(json.dumps(body, separators=(",", ":")).encode())
     return _PREFIX + base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
@@ -89,18 +89,20 @@ def resume(token: str) -> Span:
             context = Context({HANDED_DOWN: (was.inherited, was.notes), OTEL: None if spans else above})
             _lifecycle.begin(span, config, context, paused_at)
             span._active = config.clock()
-            span._outer = spans[was.outer] if spans else None
+            if spans:
+                span._outer = spans[was.outer]
+            else:
+                rejoin(span)
             span.hand_down(was.inherited, **was.notes)
         spans.append(span)
     spans[0].open_spans = spans[1:]
-    rejoin(spans[0])
     return spans[0]
 
 
 def _read(token: str) -> tuple[trace.Span, int, list[_Paused]]:
     version, _, text = token.strip().partition(".")
     packed = base64.urlsafe_b64decode(text + "==")
-    trace_id, flags, state, paused_at, rows = json.loads(zlib.decompressobj().decompress(packed, _MAX_BYTES))
+    trace_id, span_id, flags, state, paused_at, rows = json.loads(zlib.decompressobj().decompress(packed, _MAX_BYTES))
     paused = [_Paused(str(a), int(b), int(c), str(d), int(e), *map(mended, rest)) for a, b, c, d, e, *rest in rows]
     in_order = all(
         0 <= min(was.outer, was.parent) <= max(was.outer, was.parent) < max(place, 1)
@@ -110,7 +112,7 @@ def _read(token: str) -> tuple[trace.Span, int, list[_Paused]]:
         raise ValueError
     ids = trace.SpanContext(
         int(trace_id, 16),
-        int(paused[0].span_id or "0", 16),
+        int(span_id, 16),
         is_remote=True,
         trace_flags=trace.TraceFlags(flags),
         trace_state=trace.TraceState.from_header([state] if state else []),

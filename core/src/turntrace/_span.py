@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from opentelemetry import trace
+from opentelemetry.trace import INVALID_SPAN
 
 from . import _lifecycle, _runtime, _wrapping
 from ._context import OTEL, OURS, Context, get_context, put_context
 from ._outcomes import OUTCOMES, Outcome, outcome_of
-from ._streams import AsyncStream, Stream
+from ._streams import async_stream, stream
 from ._values import mend
 
 if TYPE_CHECKING:
@@ -24,55 +26,52 @@ F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
 T = TypeVar("T")
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
+_untraced_turn: ContextVar[Span | None] = ContextVar("turntrace-untraced-turn", default=None)
 
 
 class Span:
     """One piece of work. Make it with a factory or a `SpanType`; it has not started until you say so."""
 
-    on = False
-    """Whether it is being written: it has started, tracing is on, and so is its type."""
-    parent: Span | None = None
-    scope: Span | None = None
-    """The nearest scope above it in the same trace."""
-    outcome: Outcome | None = None
-    otel: trace.Span = trace.INVALID_SPAN
-    start_time = end_time = 0
-    """Nanoseconds since the epoch. They cover the whole work, across a sweep or a pause."""
-    first_item_time: int | None = None
-    """When its stream first yielded."""
-    inherited: Mapping[str, Any] = _NOTHING
-    """The attributes handed down to it, and by it."""
-    notes: Mapping[str, Any] = _NOTHING
-    """What is handed down without being written."""
-    swept = False
-    resumes: str | None = None
-    """For a continuation, the id of the span it continues."""
-    tally = True
-    """Swept or paused work ends more than once. This is true at just one of those ends: count it there."""
-    open_spans: Sequence[Span] = ()
-    """After `resume`, the continuations of what was open in it, in order of start."""
-
-    _started = False
-    _plan: Plan | None = None  # stays None while nobody would receive the span
-    _outer: Span | None = None  # what enclosed it at its start, which need not be its parent
-    _invoker: Span | None = None
-    _host: trace.Span | None = None
-    _face: trace.Span = trace.INVALID_SPAN  # what other libraries see as current inside it
-    _first: Mapping[str, Any] = _NOTHING  # the attributes that the SDK got at the start
-    _extras: dict[str, Any] | None = None  # callers' attributes, which give way to the span's own
-    _before: Context | None = None  # the context to go back to, while its block runs
-    _nested = 0
-    _twin: Span | None = None  # the copy of it that a sweep ended
-    _active = 0
-    _streamed = False
+    # fmt: off
+    __slots__ = (
+        "__weakref__", "_active", "_before", "_extras", "_face", "_first", "_given", "_host", "_invoker", "_nested",
+        "_outer", "_own", "_plan", "_started", "_streamed", "_twin", "end_time", "fields", "first_item_time",
+        "inherited", "notes", "on", "open_spans", "otel", "outcome", "parent", "resumes", "scope", "start_time",
+        "state", "swept", "tally", "type",
+    )
+    # fmt: on
 
     def __init__(self, span_type: SpanType, fields: dict[str, Any], parent: Span | None = None) -> None:
         self.type = span_type
         self.fields = fields
-        self.state: dict[Any, Any] = {}
-        """For plugins, under keys of their own."""
-        self._own: dict[str, Any] = {}
+        self.state: dict[Any, Any] = {}  # for plugins, under keys of their own
+        self.on = False  # whether it is being written: it has started, tracing is on, and so is its type
+        self.parent: Span | None = None
+        self.scope: Span | None = None  # the nearest scope above it in the same trace
+        self.outcome: Outcome | None = None
+        self.otel: trace.Span = INVALID_SPAN
+        self.start_time = self.end_time = 0  # Unix nanoseconds; they cover the whole work, across a sweep or a pause
+        self.first_item_time: int | None = None  # when its stream first yielded
+        self.inherited = _NOTHING  # the attributes handed down to it, and by it
+        self.notes = _NOTHING  # what is handed down without being written
+        self.swept = False
+        self.resumes: str | None = None  # for a continuation, the id of the span that it continues
+        self.tally = True  # swept or paused work ends more than once; this is true at just one of those ends
+        self.open_spans: Sequence[Span] = ()  # after `resume`, the continuations of what was open in it
+
         self._given = parent
+        self._started = self._streamed = False
+        self._plan: Plan | None = None  # stays None while nobody would receive the span
+        self._outer: Span | None = None  # what enclosed it at its start, which need not be its parent
+        self._invoker: Span | None = None
+        self._twin: Span | None = None  # the copy of it that a sweep ended
+        self._host: trace.Span | None = None  # the host's span above a root
+        self._face: trace.Span = INVALID_SPAN  # what other libraries see as current inside it
+        self._first = _NOTHING  # the attributes that the SDK got at the start
+        self._own: dict[str, Any] = {}  # those that it gets at the end
+        self._extras: dict[str, Any] | None = None  # callers' attributes, which give way to the span's own
+        self._before: Context | None = None  # the context to go back to, while its block runs
+        self._nested = self._active = 0
 
     def __repr__(self) -> str:
         return f"<Span {self.type.name} {self.outcome or ('running' if self._started else 'not started')}>"
@@ -105,8 +104,15 @@ class Span:
         if not self._started:
             self._started = True
             config = _runtime.config
-            if (config is not None and config.providers.tracer is not None) or (config := _runtime.discover()):
-                _lifecycle.begin(self, config)
+            if config is None or config.providers.tracer is None:
+                # Looking for a provider is the dearest part of doing nothing, so an untraced turn looks only once.
+                turn = _untraced_turn.get()
+                if turn is not None and not turn.outcome and self.type is not turn.type:
+                    return self
+                if (config := _runtime.discover()) is None:
+                    _untraced_turn.set(self if self.type.name == "interaction" else None)
+                    return self
+            _lifecycle.begin(self, config)
         return self
 
     def set(self, **fields: Any) -> None:
@@ -119,7 +125,8 @@ class Span:
     def set_attribute(self, key: str, value: Any) -> None:
         """Set any other attribute."""
         if value is not None and key:
-            (self._own if self._extras is None else self._extras)[str(mend(key))] = mend(value)
+            key = key if type(key) is str and key.isascii() else str(mend(key))
+            (self._own if self._extras is None else self._extras)[key] = mend(value)
 
     def hand_down(self, attributes: Mapping[str, Any] = _NOTHING, **notes: str | int) -> None:
         """Give this span and its later descendants attributes, or notes, also in other traces and processes."""
@@ -156,9 +163,7 @@ class Span:
         return suspend(self.start())
 
     def __enter__(self) -> Self:
-        if not self._started:
-            self.start()
-        if self._plan is None:
+        if self.start()._plan is None:
             return self
         if self._before is not None:
             self._nested += 1
@@ -166,9 +171,7 @@ class Span:
             self.config.misuse(f"a {self.type.name} span was entered after it had ended")
         else:
             before = self._before = get_context()
-            inside = Context(before)
-            dict.update(inside, {OURS: self, OTEL: self._face})
-            put_context(inside)
+            put_context(Context({**before, OURS: self, OTEL: self._face}))
         return self
 
     def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
@@ -208,13 +211,13 @@ class Span:
         return _wrapping.run(self.start(), function, args, kwargs)  # type: ignore[no-any-return]
 
     @overload
-    def stream(self, items: AsyncIterable[T]) -> AsyncStream[T]: ...
+    def stream(self, items: AsyncIterable[T]) -> AsyncGenerator[T, Any]: ...
     @overload
-    def stream(self, items: Iterable[T]) -> Stream[T]: ...
-    def stream(self, items: Iterable[T] | AsyncIterable[T]) -> Stream[T] | AsyncStream[T]:
+    def stream(self, items: Iterable[T]) -> Generator[T, Any, Any]: ...
+    def stream(self, items: Iterable[T] | AsyncIterable[T]) -> Any:
         """Start now, and be current while each item is produced. End when the stream does, or is closed or dropped."""
         self.start()
-        return AsyncStream(self, aiter(items)) if isinstance(items, AsyncIterable) else Stream(self, iter(items))
+        return async_stream(self, aiter(items)) if isinstance(items, AsyncIterable) else stream(self, iter(items))
 
     def _context(self) -> Context:
         around: Context = get_context()

@@ -1,10 +1,13 @@
-"""Iterators that run inside a span."""
+"""Iterators that run inside a span. They are generators, since nothing else passes an item on as cheaply."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from functools import partial
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any
 
 from . import _lifecycle
 from ._context import get_context, put_context
@@ -12,113 +15,114 @@ from ._context import get_context, put_context
 if TYPE_CHECKING:
     from ._span import Span
 
-T = TypeVar("T")
+
+def stream(span: Span, source: Iterator[Any], *, has_items: bool = True) -> Generator[Any, Any, Any]:
+    held: list[object] = []
+    generator = _pump(span, source, held, has_items)
+    _watch(span, generator, held)
+    next(generator)  # up to its first `yield`, so that it notices being closed unread
+    return generator
 
 
-class _Producer:
-    def __init__(self, span: Span, source: Any) -> None:
-        self._span = span
-        self._source = source
-        # Kept between items, so that the producer's own spans stay current for it and for nobody else.
-        self._inside = span._context()
-
-    def _note_item(self) -> None:
-        span = self._span
-        span._streamed = True  # the sweeper reads the clock for us, and clears this
-        if span.first_item_time is None and span._plan:
-            span.first_item_time = span._plan.config.clock()
-
-    def _end(self, exception: BaseException) -> None:
-        if self._span._before is None:  # inside its own `with`, the block ends it
-            self._span.end_with(None if isinstance(exception, StopIteration | StopAsyncIteration) else exception)
-
-    def __del__(self) -> None:
-        if not self._span.outcome and self._span._before is None:
-            _lifecycle.close(self._span, "cancelled", None, later=True)
+def async_stream(span: Span, source: AsyncIterator[Any]) -> AsyncGenerator[Any, Any]:
+    held: list[object] = []
+    generator = _async_pump(span, source, held)
+    _watch(span, generator, held)
+    with suppress(StopIteration):
+        generator.asend(None).send(None)
+    return generator
 
 
-class Stream(_Producer, Generic[T]):
-    def __iter__(self) -> Iterator[T]:
-        return self
-
-    def __next__(self, step: Callable[[Any], Any] = next) -> T:
-        outside = get_context()
-        put_context(self._inside)
+def _pump(span: Span, source: Any, held: list[object], has_items: bool) -> Generator[Any, Any, Any]:
+    # `inside` is kept between items, so that the producer's own spans stay current for it and for nobody else.
+    inside, item = span._context(), None
+    while True:
         try:
-            item: T = step(self._source)
-            self._inside = get_context()
+            sent = yield item
+            step: Any = next if sent is None else methodcaller("send", sent)
+        except BaseException as thrown:
+            if not held:
+                raise
+            step = partial(_throw, thrown)
+        outside = get_context()
+        put_context(inside)
+        try:
+            item = step(source)
+            inside = get_context()
+        except StopIteration as stop:
+            _end(span, None)
+            return stop.value
         except BaseException as exception:
-            self._end(exception)
+            _end(span, exception)
             raise
         finally:
             put_context(outside)
-        if not self._span._streamed:
-            self._note_item()
-        return item
-
-    def send(self, value: Any) -> T:
-        return self.__next__(lambda source: source.send(value))
-
-    def throw(self, *exception: Any) -> T:
-        return self.__next__(lambda source: source.throw(*exception))
-
-    def close(self) -> None:
-        def close(source: Any) -> None:
-            if hasattr(source, "close"):
-                source.close()
-            raise _Closed
-
-        with suppress(_Closed):
-            self.__next__(close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        self.close()
+        if not span._streamed and has_items:
+            _note_item(span)
 
 
-class AsyncStream(_Producer, Generic[T]):
-    def __aiter__(self) -> AsyncIterator[T]:
-        return self
-
-    async def __anext__(self, step: Callable[[Any], Awaitable[Any]] = anext) -> T:
-        outside = get_context()
-        put_context(self._inside)
+async def _async_pump(span: Span, source: Any, held: list[object]) -> AsyncGenerator[Any, Any]:
+    inside, item = span._context(), None
+    while True:
         try:
-            item: T = await step(self._source)
-            self._inside = get_context()
+            sent = yield item
+            step: Any = anext if sent is None else methodcaller("asend", sent)
+        except BaseException as thrown:
+            if not held:
+                raise
+            step = partial(_async_throw, thrown)
+        outside = get_context()
+        put_context(inside)
+        try:
+            item = await step(source)
+            inside = get_context()
+        except StopAsyncIteration:
+            _end(span, None)
+            return
         except BaseException as exception:
-            if type(exception) is not GeneratorExit:  # that one is thrown from someone else's context
-                put_context(outside)
-            self._end(exception)
+            _end(span, exception)
             raise
-        put_context(outside)
-        if not self._span._streamed:
-            self._note_item()
-        return item
-
-    async def asend(self, value: Any) -> T:
-        return await self.__anext__(lambda source: source.asend(value))
-
-    async def athrow(self, *exception: Any) -> T:
-        return await self.__anext__(lambda source: source.athrow(*exception))
-
-    async def aclose(self) -> None:
-        async def close(source: Any) -> None:
-            if hasattr(source, "aclose"):
-                await source.aclose()
-            raise _Closed
-
-        with suppress(_Closed):
-            await self.__anext__(close)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *details: object) -> None:
-        await self.aclose()
+        finally:
+            if held:  # else this runs in whichever context dropped it
+                put_context(outside)
+        if not span._streamed:
+            _note_item(span)
 
 
-class _Closed(GeneratorExit):
-    """Takes a closed stream down the path of any other that stops early."""
+def _throw(thrown: BaseException, source: Any) -> Any:
+    if isinstance(thrown, GeneratorExit) and hasattr(source, "close"):
+        source.close()
+    elif hasattr(source, "throw"):
+        return source.throw(thrown)
+    raise thrown
+
+
+async def _async_throw(thrown: BaseException, source: Any) -> Any:
+    if isinstance(thrown, GeneratorExit) and hasattr(source, "aclose"):
+        await source.aclose()
+    elif hasattr(source, "athrow"):
+        return await source.athrow(thrown)
+    raise thrown
+
+
+def _note_item(span: Span) -> None:
+    span._streamed = True  # the sweeper reads the clock for us, and clears this
+    if span.first_item_time is None and span._plan:
+        span.first_item_time = span._plan.config.clock()
+
+
+def _end(span: Span, exception: BaseException | None) -> None:
+    if span._before is None:  # inside its own `with`, the block ends it
+        span.end_with(exception)
+
+
+def _watch(span: Span, generator: object, held: list[object]) -> None:
+    """Empty `held` when the generator is dropped. It then leaves its source alone: the caller may still need that."""
+
+    def dropped(reference: object) -> None:
+        held.clear()
+        if not span.outcome and span._before is None:
+            _lifecycle.close(span, "cancelled", None, later=True)
+
+    held.append(weakref.ref(generator, dropped))
+    span.state[_watch] = held  # a reference that only the garbage holds gets no callback

@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._context import run_in
-from ._streams import Stream
+from ._streams import stream
 
 if TYPE_CHECKING:
     from ._span import Span
@@ -29,23 +29,30 @@ def run(span: Span, function: Callable[..., Any], args: Any, kwargs: Any) -> Any
     return result
 
 
-class _Running(Stream[Any], Coroutine[Any, Any, Any]):
+class _Running(Coroutine[Any, Any, Any]):
     """A coroutine, driven step by step inside a span.
 
     An `async def` wrapper would not do: a task that is cancelled before its first step never enters one.
     """
 
-    def __await__(self) -> Any:
-        return self
+    def __init__(self, span: Span, coroutine: Any) -> None:
+        self._coroutine = coroutine
+        self._steps = stream(span, coroutine.__await__(), has_items=False)
 
-    def __next__(self, step: Callable[[Any], Any] = lambda coroutine: coroutine.send(None)) -> Any:
-        return super().__next__(step)
+    def __await__(self) -> Generator[Any, Any, Any]:
+        return self._steps
+
+    def send(self, value: Any) -> Any:
+        return self._steps.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._steps.throw(*exception)
+
+    def close(self) -> None:
+        self._steps.close()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._source, name)  # event loops and debuggers read `cr_frame` and its kin
-
-    def _note_item(self) -> None:
-        pass
+        return getattr(self._coroutine, name)  # event loops and debuggers read `cr_frame` and its kin
 
 
 def decorate(make_span: Callable[[], Span], function: F) -> F:
@@ -64,20 +71,20 @@ def decorate(make_span: Callable[[], Span], function: F) -> F:
 
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         source = function(*args, **kwargs)
-        stream = make_span().stream(source)
-        step = stream.asend(None)
+        items = make_span().stream(source)
+        step = items.asend(None)
         while True:
             try:
                 item = await step
             except StopAsyncIteration:
                 return
             try:
-                step = stream.asend((yield item))
+                step = items.asend((yield item))
             except GeneratorExit:
-                await stream.aclose()
+                await items.aclose()
                 raise
             except BaseException as exception:
-                step = stream.athrow(exception)
+                step = items.athrow(exception)
 
     wrapper: Any = plain
     if inspect.iscoroutinefunction(function):
