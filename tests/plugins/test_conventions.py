@@ -79,6 +79,16 @@ def test_the_genai_conventions_rename_the_same_tree(traces):
     assert spans[6].attributes["gen_ai.usage.cache_write.input_tokens"] == 1
 
 
+def test_a_sampler_that_returns_no_attributes_costs_none(traces):
+    sampler = sampling.StaticSampler(sampling.Decision.RECORD_AND_SAMPLE)
+    sampler.should_sample = lambda *args: sampling.SamplingResult(sampling.Decision.RECORD_AND_SAMPLE)
+    traces.configure(tracer_provider=TracerProvider(sampler=sampler))
+    with interaction(), tool("bash") as call:
+        pass
+
+    assert dict(call.otel.attributes) == call.attributes
+
+
 def test_a_sampler_sees_the_type_operation_provider_and_model(traces):
     seen = []
 

@@ -7,8 +7,6 @@ from ._plan import Field
 from ._span import Span
 from ._types import SpanType
 
-_AGENT_SECONDS = [0.1 * 2**step for step in range(13)]
-
 
 class MessageFields(TypedDict, total=False):
     """The content fields that turns, requests and agents have in common."""
@@ -59,15 +57,3 @@ def interaction(
 @hookimpl
 def turntrace_span_types() -> list[SpanType]:
     return [INTERACTION]
-
-
-@hookimpl
-def turntrace_span_end(span: Span) -> None:
-    if span.type.operation != "invoke_agent":
-        return
-    if session := span.inherited.get("session.id"):
-        span.set_attribute("gen_ai.conversation.id", session)
-    if span.config.providers.meter and span.tally:
-        labels = span.labels("gen_ai.operation.name", "gen_ai.agent.name", "error.type")
-        histogram = span.config.providers.histogram("gen_ai.invoke_agent.duration", "s", _AGENT_SECONDS)
-        histogram.record((span.end_time - span.start_time) / 1e9, labels)

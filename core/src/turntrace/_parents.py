@@ -42,7 +42,7 @@ def current() -> Span | None:
 
 
 def place(span: Span, nearest: Span | None, otel: trace.Span | None, config: Config) -> trace.Span | None:
-    """Set the span's `parent` (or `_invoker`) and `_outer`. Return the OpenTelemetry span to start it under."""
+    """Set the span's `parent` and `scope` (or `_invoker`), and `_outer`. Return the OTel span to start it under."""
     given = span._given
     if given is not None and given._plan is not None:
         nearest, otel = given, given._face
@@ -64,10 +64,13 @@ def place(span: Span, nearest: Span | None, otel: trace.Span | None, config: Con
         parent = given
     else:
         parent = (config.hooks.resolve_parent and _ask_plugins(span, outer, config)) or _by_rule(span, outer)
-    span.parent = parent
 
     if parent is None:
         return None if span._invoker else _host_above(nearest, otel)
+    if span.type.linked and span.on:
+        span._invoker = parent
+        return None
+    span.parent, span.scope = parent, parent if parent.type.scope else parent.scope
     if otel is not parent._face and otel is not None and _is_directly_inside(otel, nearest, parent):
         return otel
     return parent._face
@@ -82,29 +85,28 @@ def rejoin(span: Span) -> None:
         span._face = span.otel if span.on else parent.otel
 
 
-def enclosing(outer: Span | None) -> Iterator[Span]:
-    """The spans that could adopt, from `outer` up to the scope."""
-    while outer is not None:
-        if outer.on and outer.type.scope:
-            yield outer
-            return
-        if outer.on and not outer.outcome and not outer.type.leaf:
-            yield outer
+def _adopter(outer: Span | None) -> Span | None:
+    """The nearest span that can be a parent: a scope, or a live span that is no leaf."""
+    while outer is not None and not (outer.on and (outer.type.scope or not (outer.outcome or outer.type.leaf))):
         outer = outer._outer
+    return outer
+
+
+def _enclosing(outer: Span | None) -> Iterator[Span]:
+    while (outer := _adopter(outer)) is not None:
+        yield outer
+        outer = None if outer.type.scope else outer._outer
 
 
 def _by_rule(span: Span, outer: Span | None) -> Span | None:
-    wanted = span.type.parents
-    nearest = None
-    for candidate in enclosing(outer):
-        if not wanted or candidate.type.name in wanted:
-            return candidate
-        nearest = nearest or candidate
-    return nearest
+    nearest, wanted = _adopter(outer), span.type.parents
+    if nearest is None or not wanted or nearest.type.name in wanted:
+        return nearest
+    return next((found for found in _enclosing(nearest) if found.type.name in wanted), nearest)
 
 
 def _ask_plugins(span: Span, outer: Span | None, config: Config) -> Span | None:
-    answers = config.hooks.ask("resolve_parent", span, list(enclosing(outer))).values()
+    answers = config.hooks.ask("resolve_parent", span, list(_enclosing(outer))).values()
     return next((answer for answer in answers if type(answer) is type(span) and answer.on), None)
 
 

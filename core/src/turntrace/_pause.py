@@ -66,7 +66,14 @@ def suspend(root: Span) -> str:
         for span in spans
     ]
     ids = root._face.get_span_context()  # if its type is off, that is the span around it
-    body = [f"{ids.trace_id:032x}", f"{ids.span_id:016x}", ids.trace_flags, ids.trace_state.to_header(), root.end_time, paused]
+    body = [
+        f"{ids.trace_id:032x}",
+        f"{ids.span_id:016x}",
+        ids.trace_flags,
+        ids.trace_state.to_header(),
+        root.end_time,
+        paused,
+    ]
     packed = zlib.compress(json.dumps(body, separators=(",", ":")).encode())
     return _PREFIX + base64.urlsafe_b64encode(packed).decode().rstrip("=")
 

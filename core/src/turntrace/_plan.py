@@ -26,7 +26,7 @@ class Plan:
 
     def __init__(self, span_type: SpanType, config: Config) -> None:
         def expand(*texts: str) -> tuple[str, ...]:
-            return tuple(config.namespace + text[2:] if text.partition(".")[0] == "NS" else text for text in texts)
+            return tuple(config.namespace + text[2:] if text.startswith("NS.") else text for text in texts)
 
         self.config = config
         self.on = config.is_on(span_type)
@@ -39,9 +39,9 @@ class Plan:
         self.constants = {"turntrace.type": span_type.name}
         if span_type.operation:
             self.constants["gen_ai.operation.name"] = span_type.operation
-        if self.classic:
-            constants = span_type.classic_attributes
-            self.constants.update(zip(expand(*constants), expand(*constants.values()), strict=True))
+        self.in_conversation = span_type.operation in ("chat", "invoke_agent")
+        self.owner = config.owners.get(span_type.name, span_type.name)
+        self.at_end = (*([(self.owner, span_type.conclude)] if span_type.conclude else ()), *config.hooks.span_end)
 
         self.keys: dict[str, tuple[str, ...]] = {}
         self.content_keys: dict[str, str] = {}
@@ -52,5 +52,3 @@ class Plan:
                 self.content_keys[name] = keys[0]
             else:
                 self.keys[name] = keys
-        declared = {key for keys in self.keys.values() for key in keys}
-        self.sampler_keys = tuple(declared & {"gen_ai.provider.name", "gen_ai.request.model"})

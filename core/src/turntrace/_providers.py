@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
@@ -33,7 +34,7 @@ class Providers:
         self._config = config
         self._seen: dict[str, object] = {}
         self._instruments: dict[str, Any] = {}
-        self.ask_plugins = False
+        self.ask_plugins = self.loses_first = False
         self.of_the_host: dict[str, Any] = {}
         self.tracer: trace.Tracer | None = None
         self.meter: Meter | None = None
@@ -51,10 +52,10 @@ class Providers:
                 report_failure(f"the provider of {signal}", error)
         return changed
 
-    def histogram(self, name: str, unit: str, buckets: list[float]) -> Histogram:
+    def histogram(self, name: str, unit: str, buckets: Iterable[float]) -> Histogram:
         if name not in self._instruments and self.meter:
             self._instruments[name] = self.meter.create_histogram(
-                name, unit, explicit_bucket_boundaries_advisory=buckets
+                name, unit, explicit_bucket_boundaries_advisory=list(buckets)
             )
         return self._instruments[name]  # type: ignore[no-any-return]
 

@@ -89,7 +89,7 @@ class Span:
 
     def labels(self, *keys: str) -> dict[str, Any]:
         """Those of the given attributes that it has, to label a metric with."""
-        attributes = {**self._plan.constants, **self._first, **self._own} if self._plan else {}
+        attributes = {**self._first, **self._own}
         return {key: attributes[key] for key in keys if key in attributes}
 
     def nearest(self, type_name: str) -> Span | None:
@@ -112,7 +112,7 @@ class Span:
                 if (config := _runtime.discover()) is None:
                     _untraced_turn.set(self if self.type.name == "interaction" else None)
                     return self
-            _lifecycle.begin(self, config)
+            _lifecycle.begin(self, config, get_context())
         return self
 
     def set(self, **fields: Any) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -42,8 +42,10 @@ class SpanType:
     """The attributes that every descendant gets too."""
     operation: str | None = None
     kind: SpanKind = SpanKind.INTERNAL
-    classic_attributes: Mapping[str, str] = attrs.Factory(dict)
-    """Constants for `conventions="classic"`."""
+    prepare: Callable[[Span], None] | None = None
+    """Called for each span once its parent is known, before the SDK and the plugins hear of it."""
+    conclude: Callable[[Span], None] | None = None
+    """Called for each span as it ends, before the plugins are."""
     event: str | None = None
     """Emit the log record `NS.<event>` for each span, even while the type is off."""
     plan: Plan | None = attrs.field(default=None, init=False, repr=False)

@@ -16,6 +16,16 @@ class HookFields(HookResult, total=False):
     name: Annotated[str | None, Field("hook_name")]
 
 
+def _name_the_tool(span: Span) -> None:
+    if call := span.nearest("tool"):
+        span.set_attribute("tool.name", call.fields.get("name"))
+
+
+def _refuse_if_blocking(span: Span) -> None:
+    if span.fields.get("blocking") is True and (call := span.nearest("tool")):
+        call.state["refused"] = True
+
+
 HOOK = SpanType(
     "hook",
     parents=("tool", "subagent", "interaction"),
@@ -23,6 +33,8 @@ HOOK = SpanType(
     fields=HookFields,
     identity=("event", "name"),
     event="hook_call",
+    prepare=_name_the_tool,
+    conclude=_refuse_if_blocking,
 )
 
 if TYPE_CHECKING:
@@ -41,9 +53,3 @@ def hook(event: str, name: str | None = None, *, parent: Span | None = None, **f
 @hookimpl
 def turntrace_span_types() -> list[SpanType]:
     return [HOOK]
-
-
-@hookimpl
-def turntrace_span_start(span: Span) -> None:
-    if span.type is HOOK and (call := span.nearest("tool")):
-        span.set_attribute("tool.name", call.fields.get("name"))

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from opentelemetry.trace import SpanKind
-from turntrace import Field, MessageFields, Span, SpanType
+from turntrace import Field, MessageFields, Span, SpanType, hookimpl
+
+from ._usage import count_usage, expect_usage
 
 
 class RequestResult(MessageFields, total=False):
@@ -37,6 +39,8 @@ REQUEST = SpanType(
     kind=SpanKind.CLIENT,
     fields=RequestFields,
     identity=("model", "provider"),
+    prepare=expect_usage,
+    conclude=count_usage,
 )
 
 if TYPE_CHECKING:
@@ -52,3 +56,8 @@ def llm_request(
 ) -> Request:
     """One attempt at one model call. `input_tokens` includes the cached ones, `output_tokens` the reasoning."""
     return Request(REQUEST, {"model": model, "provider": provider, **fields}, parent)
+
+
+@hookimpl
+def turntrace_span_types() -> list[SpanType]:
+    return [REQUEST]

@@ -26,6 +26,36 @@ class SubagentFields(SubagentResult, total=False):
     request_id: Annotated[str | None, Field("NS.subagent.invoking_request_id")]
 
 
+def _place_in_lineage(span: Span) -> None:
+    config = span.config
+    if config.settings["conventions"] == "classic":
+        span.set_attribute("gen_ai.provider.name", config.namespace)
+    if span.resumes:
+        return
+    if not span.type.linked and span.fields.get("kind") != "foreground":
+        config.warn_once("subagent kind", "turntrace: a subagent's kind is foreground, fork or background")
+        span.set(kind="foreground")
+    if "agent_id" not in span.fields:
+        span.set(agent_id=f"{span.fields.get('name', 'agent')}-{os.urandom(6).hex()}")
+    above = span.notes.get("subagent_depth")
+    depth = above + 1 if isinstance(above, int) else 0
+    span.set_attribute(f"{config.namespace}.subagent.depth", depth)
+    span.set_attribute(f"{config.namespace}.subagent.parent_agent_id", span.notes.get("subagent_id"))
+    span.hand_down(subagent_depth=depth, subagent_id=span.fields["agent_id"])
+    if depth >= _SUSPICIOUS_DEPTH:
+        config.warn_once("subagent depth", f"turntrace: a subagent is nested at depth {depth}; is it a runaway?")
+
+
+def _write_status(span: Span) -> None:
+    prefix, providers = f"{span.config.namespace}.subagent", span.config.providers
+    span.set_attribute(f"{prefix}.status", span.outcome)
+    if span.swept:
+        span.set(terminate_reason="ttl_swept")
+    if providers.meter and span.tally:
+        labels = span.labels(f"{prefix}.name", f"{prefix}.invocation_kind", f"{prefix}.status")
+        providers.counter(f"{prefix}.execution.count", "{execution}").add(1, labels)
+
+
 FOREGROUND = SpanType(
     "subagent",
     parents=("tool",),
@@ -35,7 +65,8 @@ FOREGROUND = SpanType(
     fields=SubagentFields,
     identity=("name", "agent_id", "kind", "model", "built_in"),
     hands_down=("NS.subagent.id", "NS.subagent.name"),
-    classic_attributes={"gen_ai.provider.name": "NS"},
+    prepare=_place_in_lineage,
+    conclude=_write_status,
     event="subagent_execution",
 )
 DETACHED = attrs.evolve(FOREGROUND, linked=True, ttl_seconds="background_ttl_seconds")
@@ -73,34 +104,3 @@ def turntrace_span_types() -> list[SpanType]:
 @hookimpl
 def turntrace_settings() -> list[Setting]:
     return [Setting("background_ttl_seconds", 14400, Setting.positive)]
-
-
-@hookimpl
-def turntrace_span_start(span: Span) -> None:
-    if span.type.fields is not SubagentFields or span.resumes:
-        return
-    if span.type is FOREGROUND and span.fields.get("kind") != "foreground":
-        span.config.warn_once("subagent kind", "turntrace: a subagent's kind is foreground, fork or background")
-        span.set(kind="foreground")
-    if "agent_id" not in span.fields:
-        span.set(agent_id=f"{span.fields.get('name', 'agent')}-{os.urandom(6).hex()}")
-    above = span.notes.get("subagent_depth")
-    depth = above + 1 if isinstance(above, int) else 0
-    span.set_attribute(f"{span.config.namespace}.subagent.depth", depth)
-    span.set_attribute(f"{span.config.namespace}.subagent.parent_agent_id", span.notes.get("subagent_id"))
-    span.hand_down(subagent_depth=depth, subagent_id=span.fields["agent_id"])
-    if depth >= _SUSPICIOUS_DEPTH:
-        span.config.warn_once("subagent depth", f"turntrace: a subagent is nested at depth {depth}; is it a runaway?")
-
-
-@hookimpl
-def turntrace_span_end(span: Span) -> None:
-    if span.type.fields is not SubagentFields:
-        return
-    prefix = f"{span.config.namespace}.subagent"
-    span.set_attribute(f"{prefix}.status", span.outcome)
-    if span.swept:
-        span.set(terminate_reason="ttl_swept")
-    if span.config.providers.meter and span.tally:
-        labels = span.labels(f"{prefix}.name", f"{prefix}.invocation_kind", f"{prefix}.status")
-        span.config.providers.counter(f"{prefix}.execution.count", "{execution}").add(1, labels)

@@ -7,8 +7,7 @@ from turntrace import Field, Span, SpanType, hookimpl
 __all__ = ["Tool", "Wait", "blocked_on_user", "execution", "tool"]
 
 Decision = Literal["proceed_once", "proceed_always", "auto_approved", "cancel", "aborted", "error"]
-_SECONDS = [0.01 * 2**step for step in range(14)]
-_REFUSED, _RAN = "tools.refused", "tools.ran"
+_REFUSED, _RAN = "refused", "ran"  # in a tool's state; any plugin may set the first
 
 
 class ToolContent(TypedDict, total=False):
@@ -30,9 +29,40 @@ class ExecutionFields(TypedDict):
     pass
 
 
-TOOL = SpanType("tool", operation="execute_tool", fields=ToolFields, identity=("name", "call_id"))
-WAIT = SpanType("tool.blocked_on_user", parents=("tool",), phase=2, leaf=True, fields=WaitFields)
-EXECUTION = SpanType("tool.execution", parents=("tool",), phase=2, fields=ExecutionFields)
+def _name_the_tool(span: Span) -> None:
+    if call := span.nearest("tool"):
+        span.set_attribute("tool.name", call.fields.get("name"))
+        if span.type is EXECUTION:
+            call.state[_RAN] = True
+
+
+def _decide(wait: Span) -> None:
+    if wait.swept or (wait.outcome in ("aborted", "cancelled") and "decision" not in wait.fields):
+        wait.set(decision="aborted", source="system")
+    elif wait.outcome in ("failed", "denied") and "decision" not in wait.fields:
+        wait.set(decision="error" if wait.outcome == "failed" else "cancel")
+    if call := wait.nearest("tool"):
+        call.state[_REFUSED] = wait.fields.get("decision") == "cancel"
+
+
+def _deny_if_refused(call: Span) -> None:
+    if call.state.get(_REFUSED) and call.outcome == "completed" and _RAN not in call.state:
+        call.outcome = "denied"
+
+
+TOOL = SpanType(
+    "tool", operation="execute_tool", fields=ToolFields, identity=("name", "call_id"), conclude=_deny_if_refused
+)
+WAIT = SpanType(
+    "tool.blocked_on_user",
+    parents=("tool",),
+    phase=2,
+    leaf=True,
+    fields=WaitFields,
+    prepare=_name_the_tool,
+    conclude=_decide,
+)
+EXECUTION = SpanType("tool.execution", parents=("tool",), phase=2, fields=ExecutionFields, prepare=_name_the_tool)
 
 if TYPE_CHECKING:
 
@@ -63,39 +93,3 @@ def execution(*, parent: Span | None = None, **fields: Unpack[ExecutionFields]) 
 @hookimpl
 def turntrace_span_types() -> list[SpanType]:
     return [TOOL, WAIT, EXECUTION]
-
-
-@hookimpl
-def turntrace_span_start(span: Span) -> None:
-    if (span.type is EXECUTION or span.type is WAIT) and (call := span.nearest("tool")):
-        span.set_attribute("tool.name", call.fields.get("name"))
-        if span.type is EXECUTION:
-            call.state[_RAN] = True
-
-
-@hookimpl
-def turntrace_span_end(span: Span) -> None:
-    if span.type is TOOL:
-        _end_tool(span)
-    elif span.type is WAIT:
-        _end_wait(span)
-    elif span.fields.get("blocking") is True and (call := span.nearest("tool")):
-        call.state[_REFUSED] = True
-
-
-def _end_wait(wait: Span) -> None:
-    if wait.swept or (wait.outcome in ("aborted", "cancelled") and "decision" not in wait.fields):
-        wait.set(decision="aborted", source="system")
-    elif wait.outcome in ("failed", "denied") and "decision" not in wait.fields:
-        wait.set(decision="error" if wait.outcome == "failed" else "cancel")
-    if call := wait.nearest("tool"):
-        call.state[_REFUSED] = wait.fields.get("decision") == "cancel"
-
-
-def _end_tool(call: Span) -> None:
-    if call.state.get(_REFUSED) and call.outcome == "completed" and _RAN not in call.state:
-        call.outcome = "denied"
-    if call.config.providers.meter and call.tally:
-        labels = call.labels("gen_ai.operation.name", "gen_ai.tool.name", "error.type")
-        histogram = call.config.providers.histogram("gen_ai.execute_tool.duration", "s", _SECONDS)
-        histogram.record((call.end_time - call.start_time) / 1e9, labels)

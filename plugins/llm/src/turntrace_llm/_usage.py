@@ -1,0 +1,81 @@
+"""Counting a request's usage, and rolling it up onto the scopes above."""
+
+from typing import Any
+
+from turntrace import Span, hookimpl
+
+from . import _prices
+
+_ROLLED_UP = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+    "cost_usd",
+)
+_COUNTS = {*_ROLLED_UP, "cache_write_1h_tokens"}
+_USAGE, _BENEATH = "llm.usage", "llm.beneath"
+_SECONDS = [0.01 * 2**step for step in range(14)]
+_TOKENS = [4.0**step for step in range(14)]
+_LABELS = ("gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.response.model")
+
+
+def expect_usage(request: Span) -> None:
+    _prices.load_soon()
+    # Every scope above gets the same dict now, so one that ends first knows that its total is incomplete.
+    usage: dict[str, float] = {}
+    request.state[_USAGE] = usage
+    scope = request.scope
+    while scope is not None:
+        scope.state.setdefault(_BENEATH, []).append(usage)
+        scope = scope.scope
+
+
+def count_usage(request: Span) -> None:
+    fields = request.fields
+    if request.first_item_time is not None and "time_to_first_chunk" not in fields:
+        request.set(time_to_first_chunk=(request.first_item_time - request.start_time) / 1e9)
+    usage = {name: count for name, count in fields.items() if name in _COUNTS and type(count) in (int, float)}
+    if usage and "cost_usd" not in usage:
+        for model in ("response_model", "model"):
+            if model in fields:
+                cost = _prices.price(fields[model], fields.get("provider"), usage, request.end_time / 1e9)
+                if cost is not None:
+                    usage["cost_usd"] = cost
+                    request.set(cost_usd=cost)
+                    break
+    request.state[_USAGE].update(usage)
+    if request.config.providers.meter:
+        _measure(request, usage)
+
+
+@hookimpl
+def turntrace_span_end(span: Span) -> None:
+    if _BENEATH not in span.state:
+        return
+    totals: dict[str, float] = {}
+    complete = priced = True
+    for usage in span.state[_BENEATH]:
+        complete = complete and "input_tokens" in usage and "output_tokens" in usage
+        priced = priced and "cost_usd" in usage
+        for name, count in usage.copy().items():
+            totals[name] = totals.get(name, 0) + count
+    prefix = f"{span.config.namespace}.usage."
+    for name in _ROLLED_UP:
+        if name in totals:
+            span.set_attribute(prefix + name, totals[name])
+    if not complete:
+        span.set_attribute(prefix + "incomplete", True)
+    if not priced and "cost_usd" in totals:
+        span.set_attribute(prefix + "cost_incomplete", True)
+
+
+def _measure(request: Span, usage: dict[str, Any]) -> None:
+    histogram, labels = request.config.providers.histogram, request.labels(*_LABELS)
+    if request.tally and isinstance(wait := request.fields.get("time_to_first_chunk"), int | float):
+        histogram("gen_ai.client.operation.time_to_first_chunk", "s", _SECONDS).record(wait, labels)
+    for side in ("input", "output"):
+        if (count := usage.get(f"{side}_tokens")) is not None and not request.swept:
+            tokens = histogram("gen_ai.client.token.usage", "{token}", _TOKENS)
+            tokens.record(count, {**labels, "gen_ai.token.type": side})
