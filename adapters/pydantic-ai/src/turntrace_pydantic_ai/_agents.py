@@ -10,8 +10,8 @@ from pydantic_ai.capabilities import CombinedCapability
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.result import StreamedRunResult
 from pydantic_graph import End
-from turntrace_adapterkit import agent_span_async
 
+from ._blocks import start_run_span
 from ._built_in import note_host
 from ._content import as_messages, wants_content
 from ._patching import Method, wrap
@@ -30,7 +30,7 @@ def _iter(original: Method) -> Method:
     # To name an agent after the caller's variable, the framework looks past frames whose `self` is that agent.
     @asynccontextmanager
     async def traced(self: Agent[Any, Any], *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        run = _resumed(kwargs) or Run(await agent_span_async(self.name))
+        run = _resumed(kwargs) or Run(await start_run_span(self.name))
         run.span.state[Run] = run
         note_host(run.span, outer.span if (outer := current_run.get()) else None)
         agent_run = None

@@ -1,0 +1,40 @@
+"""A run that the app starts while it holds another open, with `iter` or `run_stream`, is beside it and not inside it.
+
+An async generator that yields from such a block leaves the run current in its reader, which may go on to a new turn.
+"""
+
+import asyncio
+import inspect
+from contextlib import suppress
+
+import turntrace
+from opentelemetry import context
+from turntrace import Span
+from turntrace_adapterkit import agent_span_async
+
+_BLOCK = "pydantic-ai.block"
+
+
+async def start_run_span(name: str | None) -> Span:
+    place, here = _place(), turntrace.current()
+    held_at, outside = here.state.get(_BLOCK, (None, None)) if here else (None, None)
+    outside = outside if held_at == place else context.get_current()
+    token = context.attach(outside)
+    try:
+        span = (await agent_span_async(name)).start()
+    finally:
+        context.detach(token)
+    span.state[_BLOCK] = place, outside
+    return span
+
+
+def _place() -> tuple[int | None, int]:
+    """The task, and how deep in the framework's steps it is. A function that a step calls is deeper than the block."""
+    task, depth, frame = None, 0, inspect.currentframe()
+    with suppress(RuntimeError):  # trio
+        task = id(asyncio.current_task())
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        depth += module.startswith("pydantic_ai.") and not module.startswith("pydantic_ai.agent")
+        frame = frame.f_back
+    return task, depth
