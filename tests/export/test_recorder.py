@@ -2,6 +2,8 @@ import json
 import os
 import re
 import sys
+from importlib.metadata import entry_points
+from pathlib import Path
 
 import pytest
 
@@ -223,6 +225,19 @@ def test_c8_a_full_disk_leaves_whole_lines_and_recording_goes_on_when_there_is_r
     assert labels(box.spans()) == ["after", "before"]
 
 
+def test_c8_a_disk_that_hangs_does_not_hold_the_agent(box):
+    result = box.run(
+        """
+        os.write = lambda *args: time.sleep(999)
+        configure()
+        for _ in range(20_000):
+            tool("x" * 1000).end()
+        """
+    )
+    (message,) = result.stderr.splitlines()
+    assert "the disk does not answer" in message
+
+
 def test_c8_a_deleted_folder_is_made_anew_with_one_message(box):
     result = box.run(
         """
@@ -265,6 +280,12 @@ def test_a_wrong_setting_raises_at_configure(box):
                 sys.exit(f"{wrong} was accepted")
         """
     )
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    page = (Path(__file__).parents[2] / "docs" / "delivery.md").read_text(encoding="utf-8")
+    declared = entry_points(group="turntrace")["export"].load().turntrace_settings()
+    assert re.findall(r"^\| `(\w+)` \| `(.*?)` \|", page, re.MULTILINE) == [(s.name, str(s.default)) for s in declared]
 
 
 def test_loading_the_plugin_does_not_import_the_sdk(box):

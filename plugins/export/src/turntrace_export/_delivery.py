@@ -16,6 +16,7 @@ from ._endpoint import Endpoint
 from ._folder import RecordingFolder
 from ._losses import Losses, cannot_write
 from ._outgoing import Outgoing
+from ._recorder import let_go
 
 PATIENCE_SECONDS = 1.5  # how long a flush waits for one answer
 _RETRY_SECONDS = 3
@@ -34,6 +35,8 @@ class _Flight:
 
 class Delivery:
     """`keep_sending` has a thread of its own, the only one that touches the network."""
+
+    overload = 2
 
     def __init__(
         self, endpoint: Endpoint, folder: RecordingFolder, losses: Losses, warn_once: Callable[[str, str], None]
@@ -57,7 +60,6 @@ class Delivery:
         return len(self._queue) / self._queue_size
 
     def add(self, span: Outgoing) -> None:
-        """Takes no lock: a finaliser may end a span anywhere."""
         self._queue.append(span)
         if len(self._queue) == self._batch_size:
             self._wake.put(True)
@@ -188,6 +190,7 @@ class Delivery:
                 if self._folder.append(line) != before and before:
                     self._files.append((before, 0))
                 written += count
+                let_go()
                 self._spans_in_file += count
                 if self._spans_in_file >= _FILE_SPANS:
                     self._seal()

@@ -1,5 +1,6 @@
 """Spans as OTLP JSON, built directly: the stock encoders cost more than the span did."""
 
+from binascii import hexlify
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -16,19 +17,21 @@ _LINE_SPANS = 512
 _LINE_BYTES = 2**18
 _LOCAL, _REMOTE = 0x100, 0x300  # the flags that say whether the parent is in another process
 _KINDS = {kind.name: kind.value + 1 for kind in SpanKind}
+_OK, _ERROR, _INTERNAL = StatusCode.OK, StatusCode.ERROR, SpanKind.INTERNAL
+_SHORT, _CACHED = 256, 4096
+_names: dict[str, bytes] = {}
 _pairs: dict[tuple[str, Any], bytes] = {}
 
 
 def encode(span: Outgoing) -> Encoded:
     context, parent, status = span.context, span.parent, span.status
-    rest = b""
-    if parent:
-        rest = b',"parentSpanId":"%b"' % parent.span_id.to_bytes(8).hex().encode()
+    code = status.status_code
+    rest = b',"parentSpanId":"%b"' % hexlify(parent.span_id.to_bytes(8)) if parent else b""
     if span.end_time is not None:
         rest += b',"endTimeUnixNano":"%d"' % span.end_time
-    if status.status_code is StatusCode.OK:
+    if code is _OK:
         rest += b',"status":{"code":1}'
-    elif status.status_code is StatusCode.ERROR:
+    elif code is _ERROR:
         message = b',"message":' + orjson.dumps(status.description) if status.description else b""
         rest += b',"status":{"code":2%b}' % message
     if span.events:
@@ -43,10 +46,10 @@ def encode(span: Outgoing) -> Encoded:
     return span.origin, (
         b'{"traceId":"%b","spanId":"%b","name":%b,"kind":%d,"flags":%d,"startTimeUnixNano":"%d"%b,"attributes":[%b]}'
         % (
-            context.trace_id.to_bytes(16).hex().encode(),
-            context.span_id.to_bytes(8).hex().encode(),
-            orjson.dumps(span.name),
-            1 if span.kind is SpanKind.INTERNAL else _KINDS[span.kind.name],
+            hexlify(context.trace_id.to_bytes(16)),
+            hexlify(context.span_id.to_bytes(8)),
+            _quoted(span.name),
+            1 if span.kind is _INTERNAL else _KINDS[span.kind.name],
             context.trace_flags | (_REMOTE if parent and parent.is_remote else _LOCAL),
             span.start_time,
             rest,
@@ -121,22 +124,32 @@ def _attributes(attributes: Mapping[str, Any] | None) -> bytes:
 
 def _pair(pair: tuple[str, Any]) -> bytes:
     key, value = pair
-    text = orjson.dumps({"key": key, "value": _value(value)})
+    text = b'{"key":%b,"value":%b}' % (_quoted(key), _value(value))
     # Only text is kept: as keys, 1, 1.0 and True are one.
-    if type(value) is str and len(text) < 256:
-        if len(_pairs) > 4096:
+    if type(value) is str and len(text) < _SHORT:
+        if len(_pairs) > _CACHED:
             _pairs.clear()
-        _pairs[pair] = text = bytes(memoryview(text))  # orjson's result holds a far larger buffer
+        _pairs[pair] = text
     return text
 
 
-def _value(value: Any) -> dict[str, Any]:
+def _quoted(name: str) -> bytes:
+    if (text := _names.get(name)) is None:
+        text = bytes(memoryview(orjson.dumps(name)))  # orjson's own result holds a far larger buffer
+        if len(_names) > _CACHED:
+            _names.clear()
+        if len(text) < _SHORT:
+            _names[name] = text
+    return text
+
+
+def _value(value: Any) -> bytes:
     if isinstance(value, str):
-        return {"stringValue": value}
+        return b'{"stringValue":%b}' % orjson.dumps(value)
     if isinstance(value, bool):
-        return {"boolValue": value}
+        return b'{"boolValue":true}' if value else b'{"boolValue":false}'
     if isinstance(value, int):
-        return {"intValue": str(value)}
+        return b'{"intValue":"%d"}' % value
     if isinstance(value, float):
-        return {"doubleValue": value}
-    return {"arrayValue": {"values": [_value(item) for item in value]}}
+        return b'{"doubleValue":%b}' % orjson.dumps(value)
+    return b'{"arrayValue":{"values":[%b]}}' % b",".join(map(_value, value))

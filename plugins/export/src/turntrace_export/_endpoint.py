@@ -17,7 +17,14 @@ _EXPORTERS = {
     "logs": ("log_exporter", "OTLPLogExporter"),
 }
 _PACKAGE = "opentelemetry.exporter.otlp.proto"
-_CAUSES = r"\[Errno -?\d+\] ([\w ]+)", r"code: (\d+, .*)", r"reason: (.*)", r"Transient error (.*?) encountered"
+_CAUSES = (
+    r"\[Errno -?\d+\] ([\w ]+)",
+    r"\[SSL: (\w+)\]",
+    r"(timed out)",
+    r"code: (\d+, .*|StatusCode\.\w+)",
+    r"reason: (.*)",
+    r"Transient error (.*?) encountered",
+)
 _complaints: contextvars.ContextVar[list[str]] = contextvars.ContextVar("turntrace complaints")
 
 
@@ -65,7 +72,8 @@ class Endpoint:
         text = next(iter(self._complaints or self._earlier), "no answer")
         if found := next(filter(None, (re.search(cause, text) for cause in _CAUSES)), None):
             text = found[1].replace(", reason:", "")
-        return "".join(filter(str.isprintable, re.sub(r"\S+://\S+", "…", text)))[:200]
+        without_secrets = re.sub(r"\S+://\S+|['\"].*", "…", text)  # an address or a header may hold a key
+        return "".join(filter(str.isprintable, without_secrets))[:200]
 
     def export(self, data: Any) -> bool:
         return contextvars.Context().run(self._export, data)

@@ -90,8 +90,8 @@ class Screen:
             events and [self._event(event) for event in events],
             links and [Link(link.context, gate.attributes(link.attributes or {})) for link in links],
             span.dropped_attributes,
-            span.dropped_events,
-            span.dropped_links,
+            span.dropped_events if events else 0,
+            span.dropped_links if links else 0,
         )
 
     def _event(self, event: Event) -> Event:

@@ -5,29 +5,30 @@ import os
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, Span
 from turntrace import Config
 
 from ._encode import Encoded, encode
 from ._folder import RecordingFolder
 from ._losses import Losses
 from ._outgoing import Screen
-from ._recorder import Recorder
+from ._recorder import Recorder, let_go
 
 if TYPE_CHECKING:
     from ._delivery import Delivery
     from ._endpoint import Endpoint
 
 _TICK_SECONDS = 0.2
-_DISK_PATIENCE_SECONDS = 1.0
-_OVERLOAD = 2
+_DISK_PATIENCE_SECONDS = 2
+_HANDFUL = 32
+_SAMPLED = 1
 
 
 def start_thread(name: str, work: Callable[[], None]) -> None:
@@ -36,8 +37,22 @@ def start_thread(name: str, work: Callable[[], None]) -> None:
         contextvars.Context().run(thread.start)  # so that it holds on to no span
 
 
+@contextmanager
+def _holding(lock: Any) -> Iterator[bool]:
+    """A lock's holder may be stuck on a disk, or stopped by a signal, so nobody waits for it without end."""
+    is_ours = lock.acquire(timeout=_DISK_PATIENCE_SECONDS)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            lock.release()
+
+
 class Output:
     is_running: bool
+    _is_woken: bool
+    _has_news: bool
+    _is_stalled: bool
     _starter: threading.Lock
 
     def __init__(self, config: Config) -> None:
@@ -46,30 +61,32 @@ class Output:
         self.folders: list[Path] = []
         self._place: tuple[Path, float, str] | None = None
         self._inherited: frozenset[int] = frozenset()
-        self.follow(config)
+        self.config = config
         self._reset()
+        self.follow(config)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
 
     def follow(self, config: Config) -> None:
+        self._pass_on()  # under the settings that they ended under
         self.config, self.screen = config, Screen(config)
-        self.is_closed = False
+        self.is_closed, self._has_news = False, True
 
     def direct(self, folder: Path, *, record: bool, endpoint: "Endpoint | None") -> None:
         """Choose where spans go from now on."""
-        place = folder, self.config.settings["record_max_gb"], self.config.settings["run_id"]
+        place = folder, self.config.settings["record_max_gb"], self.config.settings["run_id"] or ""
         recorder, delivery = self.recorder, self.delivery
         has_moved, self._place = place != self._place, place
         if has_moved or record != bool(recorder):
             self.recorder = self._new_recorder() if record else None
             if recorder:
-                with self._at_the_disk():
+                with _holding(self._disk):
                     recorder.write()
                     recorder.note(())
         if has_moved or endpoint is not (delivery and delivery.endpoint):
             self.delivery = self._new_delivery(endpoint) if endpoint else None
             if delivery:
-                delivery.flush(_DISK_PATIENCE_SECONDS)
+                delivery.flush(1)
                 delivery.give_up()
                 delivery.stop()
             if self.delivery and self.is_running:
@@ -86,19 +103,15 @@ class Output:
                 start_thread("send", self.delivery.keep_sending)
 
     def take(self, span: ReadableSpan, deliver: bool) -> None:
-        recorder, delivery = self.recorder, self.delivery if deliver else None
-        try:
-            outgoing = self.screen.screen(span)
-            if not outgoing.context.trace_flags & 1 or (self._inherited and span.context.span_id in self._inherited):
-                return
-            if recorder and (recorder.load < 1 or self._has_room(recorder)):
-                recorder.add(outgoing)
-            if delivery and (delivery.load < 1 or self._has_room(delivery)):
-                delivery.add(outgoing)
-            if self.is_closed:  # there may be no later chance
-                self._write(everything=True)
-        except Exception as error:
-            self.losses.add(1, f"one could not be encoded ({type(error).__name__})")
+        self._ended.append((span, deliver))
+        if self.is_closed:  # there may be no later chance
+            self._has_news = True
+            self._write(everything=True)
+        elif len(self._ended) >= _HANDFUL:
+            self._pass_on()
+            for sink in self.recorder, self.delivery:
+                if sink and sink.load >= 1:
+                    self._make_way(sink)
 
     def flush(self, seconds: float) -> None:
         self._write(note=True)
@@ -110,7 +123,8 @@ class Output:
         """Flush. From here until the next `configure()`, each span is written as it ends."""
         self.is_closed = True
         self._write(note=True)
-        if self.delivery:
+        if self.delivery and self._has_news:  # the exit after a `shutdown()` does not wait all over again
+            self._has_news = False
             self.delivery.flush(seconds)
             self.delivery.give_up()
         self.losses.report(now=True, closing=True)
@@ -119,7 +133,9 @@ class Output:
         self.losses = Losses(self.config.warn_once)
         self.foreign: weakref.WeakValueDictionary[int, Span] = weakref.WeakValueDictionary()
         self.is_running = self._is_woken = self._is_stalled = False
-        self._starter, self._disk = threading.Lock(), threading.Lock()
+        self._starter, self._disk, self._passing = threading.Lock(), threading.Lock(), threading.RLock()
+        self._ended: deque[tuple[ReadableSpan, bool]] = deque()
+        self._writer = 0
         self._wake: SimpleQueue[None] = SimpleQueue()
         self._note_at = 0.0
 
@@ -143,22 +159,46 @@ class Output:
 
         return Delivery(endpoint, self._new_folder(unsent=True), self.losses, self.config.warn_once)
 
-    def _has_room(self, sink: "Recorder | Delivery") -> bool:
+    def _pass_on(self) -> None:
+        """Screen and encode what has ended. A handful at a time takes a third less than one by one."""
+        with _holding(self._passing) as is_ours:
+            for _ in range(len(self._ended) if is_ours else 0):
+                try:
+                    span, deliver = self._ended.popleft()
+                except IndexError:  # a finaliser that ended a span has come through here meanwhile
+                    break
+                try:
+                    self._hand_over(span, deliver)
+                except Exception as error:
+                    self.losses.add(1, f"one could not be encoded ({type(error).__name__})")
+
+    def _hand_over(self, span: ReadableSpan, deliver: bool) -> None:
+        outgoing = self.screen.screen(span)
+        context = outgoing.context
+        if not context.trace_flags & _SAMPLED or (self._inherited and context.span_id in self._inherited):
+            return
+        for sink in (self.recorder, self.delivery) if deliver else (self.recorder,):
+            if sink is None:
+                continue
+            if self._is_stalled and sink.load >= sink.overload:
+                self.losses.add(1, "the disk does not answer")
+            else:
+                sink.add(outgoing)
+
+    def _make_way(self, sink: "Recorder | Delivery") -> None:
         """Busy threads can starve the writer of the GIL. They stand back for it, but not for a disk that hangs."""
         if not self._is_woken:
             self._is_woken = True
             self._wake.put(None)
+        let_go()
         waits = 0
-        while sink.load >= _OVERLOAD and not self._is_stalled:
+        while sink.load >= sink.overload and not self._is_stalled and threading.get_ident() != self._writer:
             time.sleep(0.001)
             waits += 1
-            self._is_stalled = waits > 2000 * _DISK_PATIENCE_SECONDS
-        if sink.load < _OVERLOAD or not self._is_stalled:
-            return True
-        self.losses.add(1, "the disk does not answer")
-        return False
+            self._is_stalled = waits > 1000 * _DISK_PATIENCE_SECONDS
 
     def _keep_writing(self) -> None:
+        self._writer = threading.get_ident()
         tick_at = time.monotonic() + _TICK_SECONDS
         while True:
             with suppress(Empty):
@@ -174,24 +214,19 @@ class Output:
             except Exception as error:
                 self.config.warn_once("write", f"turntrace: the recorder raised {type(error).__name__}")
 
-    @contextmanager
-    def _at_the_disk(self) -> Iterator[bool]:
-        is_ours = self._disk.acquire(timeout=_DISK_PATIENCE_SECONDS * 2)
-        try:
-            yield is_ours
-        finally:
-            if is_ours:
-                self._disk.release()
-
     def _write(self, *, is_tick: bool = False, note: bool = False, everything: bool = False) -> None:
-        with self._at_the_disk() as is_ours:
-            if is_ours and (recorder := self.recorder):
-                # Open spans are gathered first and noted last, so that one which ends meanwhile is never in neither.
-                still_open = self._gather_open() if note else None
+        with _holding(self._disk) as is_ours:
+            if not is_ours:
+                return
+            recorder, delivery = self.recorder, self.delivery
+            # Open spans are gathered first and noted last, so that one which ends meanwhile is never in neither.
+            still_open = self._gather_open() if recorder and note else None
+            self._pass_on()
+            if recorder:
                 recorder.write()
                 if still_open is not None:
                     recorder.note(still_open)
-            if is_ours and (delivery := self.delivery):
+            if delivery:
                 delivery.write(is_tick=is_tick, everything=everything)
 
     def _gather_open(self) -> list[Encoded]:
@@ -199,7 +234,9 @@ class Output:
         spans: list[tuple[Any, Any]] = [(span.otel, span.attributes) for span in self.config.open_spans()]
         spans += [(span, None) for span in self._open_foreign()]
         gathered = []
-        for span, pending in spans:
+        for number, (span, pending) in enumerate(spans, 1):
+            if number % 512 == 0:
+                let_go()
             if isinstance(span, ReadableSpan):
                 with suppress(Exception):  # it is changing under us, and is noted next time
                     outgoing = self.screen.screen(span, pending)
@@ -211,31 +248,3 @@ class Output:
 
     def _open_foreign(self) -> list[Span]:
         return [span for held in self.foreign.valuerefs() if (span := held()) and span.end_time is None]
-
-
-class Tap(SpanProcessor):
-    """Hands one provider's spans to the output. Those of a host's provider are only recorded."""
-
-    def __init__(self, output: Output, *, deliver: bool) -> None:
-        self.is_on = True
-        self._output, self._deliver = output, deliver
-
-    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        output = self._output
-        if not output.is_running:
-            output.run()
-        scope = span.instrumentation_scope
-        if scope and scope.name != "turntrace" and self.is_on:  # the core knows which of ours are open
-            output.foreign[id(span)] = span
-
-    def on_end(self, span: ReadableSpan) -> None:
-        if self.is_on:
-            self._output.take(span, self._deliver)
-
-    def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        if not self._output.is_closed:
-            self._output.flush(min(timeout_millis / 1000, 10))
-        return True
-
-    def shutdown(self) -> None:
-        self.force_flush(2000)

@@ -10,9 +10,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from turntrace import Config
 
 from ._endpoint import Endpoint, chosen_exporters, wants_otlp
-from ._output import Output, Tap
+from ._output import Output
 from ._sampling import OwnIds, WithInvoker
 from ._settings import folder_of, wants_recording
+from ._tap import Tap
 
 if TYPE_CHECKING:
     from ._signals import Courier

@@ -14,11 +14,19 @@ from ._folder import RecordingFolder
 from ._losses import Losses, cannot_write
 from ._outgoing import Outgoing
 
-_BACKLOG_BYTES = 2 * 2**20
-_NOTE_PART = 256
+_BACKLOG_BYTES = 2**20
+_WRITE_BYTES = 2**20
+_NOTE_PART = 512
+
+
+def let_go() -> None:
+    """Hand over the GIL. A quick system call does not, and only restarts the wait of a thread that wants it."""
+    time.sleep(0.0001)
 
 
 class Recorder:
+    overload = 8
+
     def __init__(self, folder: RecordingFolder, losses: Losses) -> None:
         self.folder = folder
         self._losses = losses
@@ -27,21 +35,21 @@ class Recorder:
         self.load = 0.0  # the backlog, as a share of what should wait for the timer
 
     def add(self, span: Outgoing) -> None:
-        """Takes no lock: a finaliser may end a span anywhere."""
-        encoded = encode(span)  # now, while it is in the processor's cache, and so that little is kept
+        encoded = encode(span)  # now, so that only bytes wait for the timer
         self._pending.append(encoded)
         self.load += len(encoded[1]) / _BACKLOG_BYTES
 
     def write(self) -> None:
         self.load = 0.0
-        spans = [self._pending.popleft() for _ in range(len(self._pending))]
-        # Few writes, since after each system call this thread queues for the GIL again.
+        spans = (self._pending.popleft() for _ in range(len(self._pending)))
+        # Several lines a write, since after each system call this thread queues for the GIL again.
         chunk: list[bytes] = []
         size = count = 0
         for line, in_line in lines(spans, self.folder.file_bytes):
-            if chunk and size + len(line) > min(self.folder.file_bytes, _BACKLOG_BYTES):
+            if chunk and size + len(line) > min(self.folder.file_bytes, _WRITE_BYTES):
                 self._append(chunk, count)
                 chunk, size, count = [], 0, 0
+                let_go()
             chunk.append(line)
             size, count = size + len(line), count + in_line
         if chunk:
@@ -64,5 +72,6 @@ def _side_file(spans: Sequence[Encoded]) -> Iterator[bytes]:
     head = {"pid": os.getpid(), "host": socket.gethostname(), "notedUnixNano": str(time.time_ns())}
     yield orjson.dumps(head)[:-1] + b',"resourceSpans":['
     for start in range(0, len(spans), _NOTE_PART):
+        let_go()
         yield (b"," if start else b"") + resource_spans(spans[start : start + _NOTE_PART])
     yield b"]}\n"

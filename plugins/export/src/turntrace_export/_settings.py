@@ -28,7 +28,7 @@ SETTINGS = [
     Setting("record_max_gb", 4, Setting.positive),
     Setting("global_providers", True, Setting.switch),
     Setting("parent_dir", None, _folder),
-    Setting("run_id", "", _run_id),
+    Setting("run_id", None, _run_id),
 ]
 
 
