@@ -127,4 +127,4 @@ def hex_id(text: str | None, digits: int) -> str:
             except (binascii.Error, ValueError):
                 return text
         text = text.removeprefix("0x").zfill(digits)  # Tempo and Jaeger leave out leading zeros
-    return text.lower() if text.strip("0") else ""
+    return text.lower() if text[0] != "0" or text.strip("0") else ""

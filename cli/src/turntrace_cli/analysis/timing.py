@@ -1,8 +1,9 @@
 """Where the time went: every instant of a turn belongs to exactly one span."""
 
 import heapq
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import defaultdict
+from itertools import pairwise
 from operator import attrgetter, itemgetter
 
 from turntrace_cli.tree import CATEGORIES, Span, walk
@@ -10,6 +11,7 @@ from turntrace_cli.tree.model import BRIDGE, UNTYPED
 
 GRACE_NS = 1_000_000  # some producers keep only whole milliseconds
 _Stretch = tuple[int, int, Span]
+_Queue = list[tuple[int, int, str, Span]]
 # Which of two children of a tool with the very same times is taken to lie inside the other.
 _INNERMOST_FIRST = {"tool.blocked_on_user": 0, "subagent": 2, "tool.execution": 3, "hook": 4, UNTYPED: 5}
 
@@ -125,39 +127,51 @@ def _schedule(parent: Span, children: list[Span]) -> list[_Stretch]:
 
 
 def _compete(parent: Span, rivals: list[Span]) -> list[_Stretch]:
-    """Sweeps over children that overlap, keeping those that run in a heap with the one that ends last on top."""
+    """Sweeps over children that overlap, keeping those that run in queues with the one that ends last in front."""
     deadline = parent.end + GRACE_NS
     in_tool = parent.type == "tool"
-    # Within a tool the types matter too, so there each has a heap of its own.
-    running: defaultdict[tuple[bool, str], list[tuple[int, int, str, Span]]] = defaultdict(list)
+    # Within a tool the types matter too, so there each has a queue of its own.
+    awaited: defaultdict[str, _Queue] = defaultdict(list)
+    outlasting: defaultdict[str, _Queue] = defaultdict(list)
     waiting = rivals[::-1]
     schedule: list[_Stretch] = []
-    edges = sorted({edge for child in rivals for edge in (child.start, child.end)})
-    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, end in pairwise(sorted({edge for child in rivals for edge in (child.start, child.end)})):
         while waiting and waiting[-1].start <= start:
             child = waiting.pop()
-            heap = running[child.end > deadline, child.type if in_tool else ""]
-            heapq.heappush(heap, (-child.end, child.start, child.span_id, child))
-        tops = {key: heap for key, heap in running.items() if -heap[0][0] > start}
-        heaps = [heap for (outlasts, _), heap in tops.items() if not outlasts] or list(tops.values())
-        taken = heaps[0][0][3] if len(heaps) == 1 else _choose_in_tool(heaps, start)
+            queue = (outlasting if child.end > deadline else awaited)[child.type if in_tool else ""]
+            insort(queue, (-child.end, child.start, child.span_id, child))
+        queues = _still_running(awaited, start) or _still_running(outlasting, start)
+        taken = _choose_in_tool(queues) if in_tool else queues[""][0][3]
         if schedule and schedule[-1][2] is taken:
             start = schedule.pop()[0]
         schedule.append((start, end, taken))
     return schedule
 
 
-def _choose_in_tool(heaps: list[list[tuple[int, int, str, Span]]], now: int) -> Span:
-    for heap in heaps:
-        heap[:] = sorted(entry for entry in heap if -entry[0] > now)
-    running = [entry[3] for entry in heapq.merge(*heaps)]
-    if any(child.type == "subagent" for child in running):
-        running = [child for child in running if child.type != "tool.execution"]
-    return next(outer for outer in running if not any(_lies_inside(inner, outer) for inner in running))
+def _still_running(queues: dict[str, _Queue], now: int) -> dict[str, _Queue]:
+    for queue in queues.values():
+        while queue and queue[-1][3].end <= now:
+            queue.pop()
+    return {type: queue for type, queue in queues.items() if queue}
+
+
+def _choose_in_tool(queues: dict[str, _Queue]) -> Span:
+    if "subagent" in queues:
+        queues.pop("tool.execution", None)
+    return next(
+        outer
+        for *_, outer in heapq.merge(*queues.values())
+        if not any(
+            _lies_inside(entry[3], outer)
+            for type, queue in queues.items()
+            if type not in (outer.type, UNTYPED)
+            for entry in reversed(queue)
+        )
+    )
 
 
 def _lies_inside(inner: Span, outer: Span) -> bool:
-    if inner.type in (outer.type, UNTYPED) or inner.start < outer.start or inner.end > outer.end:
+    if inner.start < outer.start or inner.end > outer.end:
         return False
     if inner.duration < outer.duration:
         return True

@@ -19,6 +19,11 @@ class Group:
         self.errors = 0
         self.usage = Usage()
 
+    def merge(self, other: "Group") -> None:
+        self.durations += other.durations
+        self.errors += other.errors
+        self.usage.add(other.usage)
+
     def percentiles(self, *percents: int) -> list[float]:
         """By nearest rank, so each is a duration that really occurred."""
         ranked = sorted(self.durations)
@@ -38,6 +43,16 @@ class Totals:
         self.models: defaultdict[str, Group] = defaultdict(Group)
         self.subagents: defaultdict[str, Group] = defaultdict(Group)
         self._by_type = {"tool": self.tools, "hook": self.hooks, "subagent": self.subagents}
+
+    def merge(self, other: "Totals") -> None:
+        self.turns.merge(other.turns)
+        self.linked_subagents += other.linked_subagents
+        self.spans += other.spans
+        self.usage.add(other.usage)
+        self.time.update(other.time)
+        for table in ("tools", "hooks", "models", "subagents"):
+            for name, group in getattr(other, table).items():
+                getattr(self, table)[name].merge(group)
 
     def add(self, turn: Turn) -> None:
         """A stray adds to the tables and the usage, but it is no turn and has no share in the time."""

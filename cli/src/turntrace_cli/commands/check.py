@@ -1,5 +1,6 @@
 import json
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -7,7 +8,7 @@ import click
 from turntrace_cli import options
 from turntrace_cli.analysis.faults import FAULTS, Finding, findings
 from turntrace_cli.reading import Reader
-from turntrace_cli.tree import Span
+from turntrace_cli.tree import Span, Trace
 from turntrace_cli.views import words
 from turntrace_cli.views.terminal import Line, Terminal, safe
 
@@ -23,12 +24,9 @@ def command(paths: tuple[str, ...], as_json: bool, colour: bool | None) -> None:
     a cycle of parents. Swept and lost spans are listed too, but are no fault.
     """
     reader = Reader(paths)
-    traces = spans = 0
-    found = []
-    for trace in reader.traces():
-        traces += 1
-        spans += len(trace.spans)
-        found += [(each.span.start, _describe(trace.trace_id, each)) for each in findings(trace)]
+    parts = reader.summarise(_inspect)
+    traces, spans = sum(part[0] for part in parts), sum(part[1] for part in parts)
+    found = [each for part in parts for each in part[2]]
     if not traces:
         raise reader.nothing_found()
     found.sort(key=lambda each: (each[0], *each[1].values()))
@@ -44,6 +42,17 @@ def command(paths: tuple[str, ...], as_json: bool, colour: bool | None) -> None:
         summary = f"{verdict} in {words.count(spans, 'span')} of {words.count(traces, 'trace')}."
         Terminal(sys.stdout, colour).write([*lines, [(summary, "red" if faults else "green")]])
     sys.exit(1 if faults else 0)
+
+
+def _inspect(traces: Iterator[Trace]) -> tuple[int, int, list[tuple[int, dict[str, Any]]]]:
+    """How many traces and spans there are, and each finding with its time."""
+    count = spans = 0
+    found = []
+    for trace in traces:
+        count += 1
+        spans += len(trace.spans)
+        found += [(each.span.start, _describe(trace.trace_id, each)) for each in findings(trace)]
+    return count, spans, found
 
 
 def _describe(trace_id: str, finding: Finding) -> dict[str, Any]:

@@ -2,13 +2,16 @@ import json
 import re
 import sys
 import time
+from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
 import click
 
 from turntrace_cli import options
 from turntrace_cli.analysis.totals import Totals
 from turntrace_cli.reading import NoTurn, Reader
+from turntrace_cli.tree import Trace
 from turntrace_cli.views.terminal import Terminal
 from turntrace_cli.views.totals import totals_json, totals_lines
 
@@ -49,11 +52,9 @@ def command(
     reader = Reader(paths)
     totals = Totals()
     found = 0
-    for trace in reader.traces():
-        for turn in trace.turns:
-            found += 1
-            if (since is None or turn.root.start >= since) and (session is None or turn.session_id == session):
-                totals.add(turn)
+    for part, turns in reader.summarise(partial(_add_up, since, session)):
+        totals.merge(part)
+        found += turns
     if not found and not isinstance(reader.nothing_found(), NoTurn):
         raise reader.nothing_found()
     if not totals.spans:
@@ -64,3 +65,15 @@ def command(
     elif totals.spans:
         terminal = Terminal(sys.stdout, colour)
         terminal.write(totals_lines(totals, terminal.width))
+
+
+def _add_up(since: float | None, session: str | None, traces: Iterator[Trace]) -> tuple[Totals, int]:
+    """Also returns how many turns there were, wanted or not."""
+    totals = Totals()
+    found = 0
+    for trace in traces:
+        for turn in trace.turns:
+            found += 1
+            if (since is None or turn.root.start >= since) and (session is None or turn.session_id == session):
+                totals.add(turn)
+    return totals, found

@@ -108,6 +108,11 @@ class File:
         self.close()
         self._copy, self.size, self.process = copy, copy.tell(), None
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether it was unpacked into a temporary file, which no other process can open."""
+        return self._copy is not None
+
     def close(self) -> None:
         if self._copy:
             self._copy.close()

@@ -1,23 +1,30 @@
-"""Gathers each trace's spans from wherever they stand, holding only the traces that are not yet whole."""
+"""Opens what the user named, and hands out its traces."""
 
 import contextlib
+import math
 import os
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import click
 import msgspec
 
-from turntrace_cli.reading.documents import CUT_SHORT, decode, skim
+from turntrace_cli.reading import workers
 from turntrace_cli.reading.files import Block, File, InputError, NoTurn, default_folder, files_in
+from turntrace_cli.reading.gathering import Share, Tally, plan, trace_ids
 from turntrace_cli.reading.notes import open_spans
 from turntrace_cli.reading.refusal import why_not_a_trace
-from turntrace_cli.records import Record, hex_id
-from turntrace_cli.tree import Trace, build_trace
+from turntrace_cli.records import Record
+from turntrace_cli.tree import Trace
 
 PROGRESS_FROM_BYTES = 32 * 1024**2
 MAX_WARNINGS = 10
+_FIRST_PASS = 0.1  # its share of the time
+_SHARES_EACH = 4
+
+_T = TypeVar("_T")
 
 
 class Reader:
@@ -47,31 +54,36 @@ class Reader:
 
     def traces(self, blocks: Sequence[Block] | None = None, only: Collection[str] | None = None) -> Iterator[Trace]:
         """Every trace once, whole, in no particular order: of `blocks` if given, and with an id in `only` if given."""
-        if blocks is None:
-            blocks = [block for file in self.files for block in file.blocks()]
-        with _progress(sum(block.size for block in blocks)) as advance:
-            # A quick first pass finds the block after which each trace is whole.
-            last_block: dict[str, int] = {}
-            wanted: list[Block] = []
-            for block in blocks:
-                ids = {hex_id(spelling, 32) for spelling in {stub.trace_id for stub in skim(block.read())}}
-                if only is None or not ids.isdisjoint(only):
-                    last_block.update(dict.fromkeys(ids if only is None else ids.intersection(only), len(wanted)))
-                    wanted.append(block)
-                advance(block.size // 4)
+        blocks = self._blocks() if blocks is None else blocks
+        with _progress(blocks) as advance:
+            ids = [trace_ids(block) for block in advance(blocks, _FIRST_PASS)]
+            [share] = plan(blocks, ids, self._open, only=only)
+            yield from share.traces(advance(share.blocks, 1 - _FIRST_PASS))
+        self._take_note(share.tally)
 
-            waiting = dict(_by_trace(self._open))
-            self.spans_read = len(self._open)
-            for number, block in enumerate(wanted):
-                for trace_id, records in _by_trace(self._decode(block)).items():
-                    if only is None or trace_id in only:
-                        waiting.setdefault(trace_id, []).extend(records)
-                        if last_block.get(trace_id) == number:
-                            yield build_trace(waiting.pop(trace_id))
-                advance(block.size - block.size // 4)
-        for trace_id, records in waiting.items():
-            if only is None or trace_id in only:
-                yield build_trace(records)
+    def summarise(self, summary: Callable[[Iterator[Trace]], _T]) -> list[_T]:
+        """Gives every trace to `summary`, in parts if the input is large, so that several processors can share it.
+
+        `summary` and what it returns must be picklable, and it must not keep a trace once it has taken the next.
+        """
+        blocks = self._blocks()
+        count = workers.worth_starting(sum(block.size for block in blocks))
+        if count < 2 or any(file.is_copy for file in self.files):
+            return [summary(_dismantled_after_use(self.traces(blocks)))]
+        summaries, tally = [], Tally()
+        with workers.pool(count) as pool, _progress(blocks) as advance:
+            found = pool.map(trace_ids, blocks, chunksize=16)
+            ids = [each for _, each in zip(advance(blocks, _FIRST_PASS), found, strict=True)]
+            shares = plan(blocks, ids, self._open, parts=count * _SHARES_EACH)
+            steps = advance(shares, 1 - _FIRST_PASS)
+            for _, (result, its_tally) in zip(steps, pool.map(partial(_summarise, summary), shares), strict=True):
+                summaries.append(result)
+                tally.add(its_tally)
+        self._take_note(tally)
+        return summaries
+
+    def _blocks(self) -> list[Block]:
+        return [block for file in self.files for block in file.blocks()]
 
     def nothing_found(self) -> InputError:
         """The error for input without a turn, which says what was there instead."""
@@ -125,22 +137,13 @@ class Reader:
                 raise InputError(f"{file.name} is not a trace: {cause}")
         self.files.append(file)
 
-    def _decode(self, block: Block) -> list[Record]:
-        def on_damage(line: int, cause: str) -> None:
-            # A recorder that is writing, or was killed, leaves a torn last line.
-            if cause == CUT_SHORT and block.end == block.file.size and block.file.process:
-                return
+    def _take_note(self, tally: Tally) -> None:
+        self.spans_read = tally.spans
+        for block, line, cause in tally.damage:
             if len(self.warned) <= MAX_WARNINGS:
-                where = f"{block.file.name}, line {block.file.lines_before(block.start) + line + 1}"
-                self.first_damage = self.first_damage or f"{where}: {cause}"
-                damage.append(f"skipped {where}: {cause}")
-
-        damage: list[str] = []
-        records = decode(block.read(), on_damage)
-        self.spans_read += len(records)
-        for message in damage:
-            self._warn(message)
-        return records
+                where = f"{block.file.name}, line {block.file.lines_before(block.start) + line + 1}: {cause}"
+                self.first_damage = self.first_damage or where
+                self._warn(f"skipped {where}")
 
     def _warn(self, message: str) -> None:
         if message not in self.warned and len(self.warned) <= MAX_WARNINGS:
@@ -149,18 +152,27 @@ class Reader:
             click.echo(f"turntrace: {InputError(text).format_message()}", err=True)
 
 
-def _by_trace(records: Iterable[Record]) -> dict[str, list[Record]]:
-    spelled: defaultdict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        spelled[record.trace_id].append(record)
-    traces: defaultdict[str, list[Record]] = defaultdict(list)
-    for spelling, group in spelled.items():
-        traces[hex_id(spelling, 32)] += group
-    return traces
+def _summarise(summary: Callable[[Iterator[Trace]], _T], share: Share) -> tuple[_T, Tally]:
+    return summary(_dismantled_after_use(share.traces(share.blocks))), share.tally
+
+
+def _dismantled_after_use(traces: Iterator[Trace]) -> Iterator[Trace]:
+    """Without its cycles a tree is freed at once, and the garbage collector has next to nothing to do."""
+    for trace in traces:
+        yield trace
+        for span in trace.spans:
+            span.parent = None
 
 
 @contextlib.contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    hidden = total < PROGRESS_FROM_BYTES or not sys.stderr.isatty()
-    with click.progressbar(length=total, label="Reading", file=sys.stderr, hidden=hidden) as bar:
-        yield bar.update
+def _progress(blocks: Sequence[Block]) -> Iterator[Callable[[Sequence[Any], float], Iterator[Any]]]:
+    """Yields a function that goes through some items, and moves a bar on by the given part of its length meanwhile."""
+    hidden = sum(block.size for block in blocks) < PROGRESS_FROM_BYTES or not sys.stderr.isatty()
+    with click.progressbar(length=10**9, label="Reading", file=sys.stderr, hidden=hidden) as bar:
+
+        def advance(items: Sequence[Any], part: float) -> Iterator[Any]:
+            for item in items:
+                yield item
+                bar.update(math.ceil(10**9 * part / len(items)))
+
+        yield advance

@@ -2,7 +2,7 @@
 
 import re
 
-from turntrace_cli.reading.documents import decode, skim
+from turntrace_cli.reading.documents import OPENING, decode, skim
 from turntrace_cli.reading.files import File
 
 _TELEMETRY = re.compile(
@@ -11,6 +11,7 @@ _TELEMETRY = re.compile(
 _KNOWN_STRANGERS = {
     b'"resource_spans"': "its keys are in snake_case, and OTLP JSON has them in lowerCamelCase",
     b'"operationName"': "it is in Jaeger's own JSON; fetch the trace from Jaeger's /api/v3/traces/ID, which gives OTLP",
+    b'"trace_state"': "it is what the Python SDK's ConsoleSpanExporter prints; export OTLP to `turntrace listen`",
     b'"localEndpoint"': "it is in Zipkin's JSON; export it as OTLP JSON",
     b'"traceEvents"': "it is a Chrome or Perfetto trace; open it in Perfetto",
 }
@@ -22,7 +23,7 @@ def why_not_a_trace(file: File) -> str | None:
     text = head.lstrip()
     if not text:
         return None
-    if text[:1] not in b"{[":
+    if not re.match(OPENING.encode(), text):
         if b"\0" in head or re.search(rb"[\x01-\x08\x0e-\x1a]", head):
             return "it is binary, not JSON (to read OTLP protobuf, post it to `turntrace listen`)"
         first_line = text.splitlines()[0][:40].decode(errors="replace")

@@ -2,13 +2,15 @@
 
 import heapq
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Sequence
 
 from turntrace_cli.reading.files import InputError
 from turntrace_cli.reading.reader import Reader
 from turntrace_cli.reading.tail import tails
 from turntrace_cli.tree import Turn, connect, with_launched
+
+_SKEW_NS = 60 * 10**9
 
 
 def read_turns(
@@ -60,14 +62,28 @@ def read_turns(
 def last_turn(reader: Reader) -> list[Turn]:
     """The turn that started last, with the linked subagents that it launched."""
     for blocks, horizon in tails(reader.files):
-        turns = connect(turn for trace in reader.traces(blocks) for turn in trace.turns)
+        last: Turn | None = None
+        linked: deque[Turn] = deque()
+        for trace in reader.traces(blocks):
+            for turn in trace.turns:
+                if turn.invoker_ids:
+                    linked.append(turn)
+                if last is None or _lateness(turn) > _lateness(last):
+                    last = turn
+                    while linked and linked[0].root.end < last.root.start - _SKEW_NS:
+                        linked.popleft()
         # The head of a turn that is cut off by the horizon may look like a turn of its own.
-        last = _last(turn for turn in turns if not turn.invoker_ids and turn.is_whole)
-        if last and last.root.start > horizon:
-            return with_launched([last])
-    if last := _last(turn for turn in turns if not turn.invoker_ids) or _last(turns):
-        return with_launched([last])
-    raise reader.nothing_found()
+        if last and last.is_whole and not last.invoker_ids and last.root.start > horizon:
+            break
+    if last is None:
+        raise reader.nothing_found()
+    connect({last, *linked})
+    return with_launched([last])
+
+
+def _lateness(turn: Turn) -> tuple[bool, bool, bool, int, str, str]:
+    """Any real turn goes before a linked subagent, a fragment or a stray."""
+    return not turn.stray, not turn.invoker_ids, turn.is_whole, turn.root.start, turn.trace_id, turn.root.span_id
 
 
 def turns_since(reader: Reader, since: int) -> list[Turn]:
@@ -79,7 +95,3 @@ def turns_since(reader: Reader, since: int) -> list[Turn]:
             if all(turn.root.start > horizon for turn in recent):
                 return recent
     raise AssertionError("the last tail is the whole input")
-
-
-def _last(turns: Iterable[Turn]) -> Turn | None:
-    return next(reversed(list(turns)), None)

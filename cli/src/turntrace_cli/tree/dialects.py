@@ -1,7 +1,6 @@
 """What a record means, as turntrace, qwen-code, Claude Code, the GenAI conventions or OpenInference write it."""
 
 import functools
-import math
 from typing import Any
 
 from turntrace_cli.records import Attribute, Record, hex_id, plain
@@ -70,8 +69,8 @@ _COST = (".cost_usd", "cost_usd", "llm.cost.total", "gen_ai.usage.cost", "operat
 _PROVIDER = ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system")
 _ENDINGS = (".outcome", ".subagent.status", ".turn_status", "tool.failure_kind", "execution_status")
 _INTERRUPTIONS = {name: name for name in ("cancelled", "aborted", "denied", "paused")}
-_FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
-_MAX_TOKENS = 10**15
+_FAILED = frozenset({2, "2", "STATUS_CODE_ERROR", "ERROR", "Error"})
+_MAX_TOKENS = 10**15  # anything from here up, like anything negative, is not a count
 
 
 class _Layout:
@@ -107,7 +106,21 @@ def _find(keys: tuple[str, ...], wanted: tuple[str, ...]) -> int | None:
     return None
 
 
-_layout = functools.lru_cache(maxsize=4096)(_Layout)
+class _Layouts(dict[str, _Layout]):
+    """The layouts of spans with the same attribute keys, by type."""
+
+    def __init__(self, *keys: str) -> None:
+        self.attribute_keys = keys
+        self.is_bridged, self.type, self.operation, self.kind = (
+            _find(keys, (key,))
+            for key in ("log.bridge", "turntrace.type", "gen_ai.operation.name", "openinference.span.kind")
+        )
+
+    def __missing__(self, type: str) -> _Layout:
+        return self.setdefault(type, _Layout(type, self.attribute_keys))
+
+
+_layouts = functools.lru_cache(maxsize=4096)(_Layouts)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -117,37 +130,32 @@ def _type_of_name(name: str) -> str | None:
     return next((type for type in CATEGORY if name == type or name.endswith("." + type)), None)
 
 
-def _type(name: str, keys: tuple[str, ...], attributes: list[Attribute]) -> str:
-    def said(key: str) -> Any:
-        return _value(attributes, keys.index(key)) if key in keys else None
-
-    if said("log.bridge") in (True, "true"):
-        return BRIDGE
-    return str(
-        said("turntrace.type")
-        or _type_of_name(name)
-        or _OPERATIONS.get(str(said("gen_ai.operation.name")))
-        or _OPENINFERENCE_KINDS.get(str(said("openinference.span.kind")).upper())
-        or UNTYPED
-    )
-
-
 def interpret(record: Record) -> Span:
-    """A record as a span that has no relatives yet."""
+    """A record as a span that has no relatives yet. It runs for every span, so it does as little as it can."""
     attributes = record.attributes or []
-    keys = tuple([attribute.key for attribute in attributes])
-    layout = _layout(_type(record.name, keys, attributes), keys)
+    layouts = _layouts(*[attribute.key for attribute in attributes])
+    if layouts.is_bridged is not None and _value(attributes, layouts.is_bridged) in (True, "true"):
+        layout = layouts[BRIDGE]
+    else:
+        layout = layouts[
+            _text(attributes, layouts.type)
+            or _type_of_name(record.name)
+            or _OPERATIONS.get(_text(attributes, layouts.operation) or "")
+            or _OPENINFERENCE_KINDS.get((_text(attributes, layouts.kind) or "").upper())
+            or UNTYPED
+        ]
     name = _text(attributes, layout.name)
     if layout.hook_name is not None and (hook_name := _text(attributes, layout.hook_name)):
         name = hook_name if not name or hook_name.startswith(name) else f"{name} {hook_name}"
-    start, end, status = record.start_time_unix_nano, record.end_time_unix_nano, record.status
+    end, status = record.end_time_unix_nano or 0, record.status
+    start = record.start_time_unix_nano or end
     span = Span(
         hex_id(record.span_id, 16),
         hex_id(record.parent_span_id, 16),
         layout.type,
         name or _own_name(record.name, layout.type),
-        start or end or 0,
-        end if end and end > start else start,
+        start,
+        end if end > start else start,
         record.unfinished or ("lost" if not end else "failed" if status and status.code in _FAILED else "completed"),
         layout.category,
         record,
@@ -214,6 +222,10 @@ def _text(attributes: list[Attribute], at: int | None) -> str | None:
 
 
 def _count(attributes: list[Attribute], at: int) -> int | None:
+    value = attributes[at].value
+    count = value.int_value if value else None
+    if count is not None and 0 <= count < _MAX_TOKENS:
+        return count
     number = _number(_value(attributes, at))
     return None if number is None else int(number)
 
@@ -223,7 +235,7 @@ def _number(value: Any) -> float | None:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if math.isfinite(number) and 0 <= number < _MAX_TOKENS else None
+    return number if 0 <= number < _MAX_TOKENS else None
 
 
 def invoker_of(span: Span) -> tuple[str, str] | None:

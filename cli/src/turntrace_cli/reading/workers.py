@@ -1,0 +1,48 @@
+"""Processes that share the reading of a large input."""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+BYTES_EACH = 16 * 1024**2  # less is read sooner than a process starts
+MAX_WORKERS = 4  # each takes some 40 MB
+
+
+def worth_starting(size: int) -> int:
+    processors = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(processors, MAX_WORKERS, size // BYTES_EACH)
+
+
+@contextlib.contextmanager
+def pool(count: int) -> Iterator["Executor"]:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    executor = ProcessPoolExecutor(count, context, _set_up)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def _set_up() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # die without a traceback
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.freeze()
+
+
+def _exit_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
