@@ -132,7 +132,7 @@ def test_claude_codes_bare_keys_and_its_subagent_without_a_span():
     assert (tokens(found), found["usage"]["cache_write_tokens"]) == ((123, 9), 20)
     totals = as_json("stats", spans=spans)
     assert [(each["name"], tokens(each)) for each in totals["subagents"]] == [("Explore", (123, 9))]
-    assert "went to waiting for the model claude-haiku-4-5" in run("show", spans=spans).stdout
+    assert "went to waiting for the model (claude-haiku-4-5)" in run("show", spans=spans).stdout
 
 
 @pytest.mark.parametrize(
@@ -151,3 +151,10 @@ def test_outcomes(keys, status, outcome):
     assert (
         turns(spans=[root, span("tool", 0, 5, root, keys=keys, status=status)])[0]["children"][0]["outcome"] == outcome
     )
+
+
+def test_a_frameworks_duplicate_span_has_no_time_and_no_usage():
+    root = span("interaction", 0, 100)
+    twin = operation("chat m", 0, 90, root, **used(5, 1), **{"turntrace.duplicate": True})
+    [found] = turns(spans=[root, twin, span("llm_request", 10, 60, root, "m", used(5, 1))])
+    assert (found["time_ms"]["model"], tokens(found)) == (50, (5, 1))

@@ -27,7 +27,22 @@ def test_a_turn_as_it_is_printed():
     assert "\n".join(rest[1:]) == EXPECTED
 
 
-EXPECTED = """"""
+EXPECTED = """
+interaction                                1.0 s ──────────────────────────────■
+├─ llm_request m  1,000 in, 50 out        100 ms ■■■
+└─ tool bash                              860 ms    ───────────────────────────
+   ├─ tool.blocked_on_user  proceed_once  600 ms    ■■■■■■■■■■■■■■■■■■■
+   ├─ hook PreToolUse                      50 ms                       ■
+   └─ tool.execution                      200 ms                        ■■■■■■
+                                                ■ its own time  ─ open meanwhile
+
+  model   100 ms   10%  ■■■■■■
+  user    600 ms   60%  ■■■■■■■■■■■■■■■■■■■■■■■■■■■■■■■■■■
+  hook     50 ms    5%  ■■■
+  tool    200 ms   20%  ■■■■■■■■■■■
+  other    50 ms    5%  ■■■
+
+1 model call · tokens: 1,000 in, 50 out · $0.25"""
 
 
 def test_colour_changes_no_text_and_obeys_the_environment():
@@ -52,7 +67,7 @@ def test_names_stay_text(command):
 @pytest.mark.parametrize("columns", [60, 80, 120])
 def test_long_and_wide_names_fit_and_an_outcome_is_never_cut(columns):
     root = span("interaction", 0, 100)
-    spans = [root, span("tool", 0, 90, root, "工具" * 200, status={"code": 2, "message": "x" * 500})]
+    spans = [root, span("tool", 0, 100, root, "工具" * 200, status={"code": 2, "message": "x" * 500})]
     printed = text(spans=spans, env={"COLUMNS": str(columns)}).splitlines()
     assert max(map(wcswidth, printed)) == columns
     assert any(re.search("… *failed", line) for line in printed)

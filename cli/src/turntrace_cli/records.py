@@ -23,10 +23,10 @@ class Value(Wire):
     string_value: str | None = None
     int_value: int | None = None
     bool_value: bool | None = None
-    double_value: float | None = None
+    double_value: float | str | None = None
     array_value: _Array | None = None
     kvlist_value: _Mapping | None = None
-    bytes_value: str | None = None
+    bytes_value: Any = None
 
     def plain(self) -> Any:
         if self.string_value is not None:

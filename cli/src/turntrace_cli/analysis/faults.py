@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from turntrace_cli.analysis.timing import GRACE_NS
 from turntrace_cli.tree import SCOPES, Span, Trace
-from turntrace_cli.tree.model import BRIDGE, UNTYPED
+from turntrace_cli.tree.model import FOREIGN
 
 FAULTS = ("missing_parent", "late_start", "outside_tool", "parent_cycle")
 NOTES = ("swept", "lost")
@@ -31,7 +31,7 @@ def findings(trace: Trace) -> Iterator[Finding]:
 
         if span in cycles:
             yield Finding("parent_cycle", span)
-        elif span.type not in (UNTYPED, BRIDGE, "interaction"):
+        elif span.type not in FOREIGN and span.type != "interaction":
             if is_orphan and is_finished:
                 yield Finding("missing_parent", span)
             if parent and span.start > parent.end + GRACE_NS and not _takes_late_work(parent):

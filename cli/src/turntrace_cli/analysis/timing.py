@@ -7,7 +7,7 @@ from itertools import pairwise
 from operator import attrgetter, itemgetter
 
 from turntrace_cli.tree import CATEGORIES, Span, walk
-from turntrace_cli.tree.model import BRIDGE, UNTYPED
+from turntrace_cli.tree.model import UNCOUNTED, UNTYPED
 
 GRACE_NS = 1_000_000  # some producers keep only whole milliseconds
 _Stretch = tuple[int, int, Span]
@@ -109,7 +109,7 @@ def _schedule(parent: Span, children: list[Span]) -> list[_Stretch]:
     rivals: list[Span] = []
     busy_until = 0
     for child in children:
-        if child.type == BRIDGE or child.end == child.start:
+        if child.type in UNCOUNTED or child.end == child.start:
             continue
         if child.start >= busy_until or not schedule:
             if rivals:

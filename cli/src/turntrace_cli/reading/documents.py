@@ -190,7 +190,9 @@ def _salvage(data: bytes, on_damage: OnDamage) -> Iterator[tuple[int, bytes]]:
             if rescanned > _MAX_RESCANNED:  # the parser counts lines from the top for each of its errors
                 on_damage(line, "too much of the JSON from here on is damaged")
                 return
-            on_damage(line, _cause(error, text))
+            cause = _cause(error, text)
+            is_inside = isinstance(error, json.JSONDecodeError) and error.pos < at - 1 and cause != CUT_SHORT
+            on_damage(getattr(error, "lineno", 0) - 1 if is_inside else line, cause)
 
 
 class _NotJson(Exception):

@@ -8,7 +8,7 @@ from turntrace_cli.records import Record, hex_id
 from turntrace_cli.tree.calls import add_continued, count_once
 from turntrace_cli.tree.dialects import AGENT, interpret, invoker_of
 from turntrace_cli.tree.links import connect
-from turntrace_cli.tree.model import BRIDGE, UNTYPED, Span, Trace, Turn, walk
+from turntrace_cli.tree.model import FOREIGN, UNTYPED, Span, Trace, Turn, walk
 
 _AGENTS = frozenset({"interaction", "subagent", AGENT})
 _TOOL_PARTS = frozenset({"tool.blocked_on_user", "tool.execution", "hook", "subagent", AGENT})
@@ -138,7 +138,7 @@ def _find_turns(trace_id: str, roots: list[Span], ordered: list[Span]) -> list[T
             holds_turn.add(span.parent)
     rest = [root for root in roots if root not in taken]
     for span in rest:
-        if span.type in (UNTYPED, BRIDGE) or span in holds_turn:
+        if span.type in FOREIGN or span in holds_turn:
             rest += (child for child in span.children if child not in taken)
         else:
             turns.append(turn(span, stray=True))

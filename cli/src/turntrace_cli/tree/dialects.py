@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from turntrace_cli.records import Attribute, Record, hex_id, plain
-from turntrace_cli.tree.model import BRIDGE, UNTYPED, Call, Span
+from turntrace_cli.tree.model import BRIDGE, DUPLICATE, FOREIGN, UNCOUNTED, UNTYPED, Call, Span
 
 AGENT = "agent "  # an interaction if it turns out to be outermost, else a subagent; no real type ends in a space
 
@@ -78,7 +78,7 @@ class _Layout:
 
     def __init__(self, type: str, keys: tuple[str, ...]) -> None:
         self.type = type
-        self.category = CATEGORY.get(type, "other" if type in (UNTYPED, BRIDGE, AGENT) else type)
+        self.category = CATEGORY.get(type, "other" if type in (*FOREIGN, AGENT) else type)
         self.name = _find(keys, _NAMES.get(type, ()))
         self.hook_name = _find(keys, ("hook_name",)) if type == "hook" else None
         # Bare keys such as `input_tokens` could mean anything on another span.
@@ -88,7 +88,7 @@ class _Layout:
         self.cost = _find(keys, _COST if is_request else _COST[2:])
         self.model = _find(keys, _MODEL)
         self.provider = _find(keys, _PROVIDER)
-        self.has_call = is_request or (type != BRIDGE and self.tokens[:2] != [None, None])
+        self.has_call = is_request or (type not in UNCOUNTED and self.tokens[:2] != [None, None])
         self.endings = [at for at, key in enumerate(keys) if key.endswith(_ENDINGS)]
         self.success = _find(keys, ("success",)) if type in CATEGORY else None
         self.resumes = _find(keys, ("turntrace.resumes",))
@@ -111,6 +111,7 @@ class _Layouts(dict[str, _Layout]):
 
     def __init__(self, *keys: str) -> None:
         self.attribute_keys = keys
+        self.is_duplicate = _find(keys, ("turntrace.duplicate",))
         self.is_bridged, self.type, self.operation, self.kind = (
             _find(keys, (key,))
             for key in ("log.bridge", "turntrace.type", "gen_ai.operation.name", "openinference.span.kind")
@@ -136,6 +137,8 @@ def interpret(record: Record) -> Span:
     layouts = _layouts(*[attribute.key for attribute in attributes])
     if layouts.is_bridged is not None and _value(attributes, layouts.is_bridged) in (True, "true"):
         layout = layouts[BRIDGE]
+    elif layouts.is_duplicate is not None and _value(attributes, layouts.is_duplicate) is True:
+        layout = layouts[DUPLICATE]
     else:
         layout = layouts[
             _text(attributes, layouts.type)
@@ -170,7 +173,7 @@ def interpret(record: Record) -> Span:
 @functools.lru_cache(maxsize=4096)
 def _own_name(span_name: str, type: str) -> str:
     """What is left of a span's name without the part that only repeats its type."""
-    if type not in (UNTYPED, BRIDGE) and (span_name == type or span_name.endswith("." + type)):
+    if type not in FOREIGN and (span_name == type or span_name.endswith("." + type)):
         return ""
     operation, _, rest = span_name.partition(" ")
     return rest if operation in _OPERATIONS or operation == type else span_name
@@ -180,7 +183,7 @@ def _read_ending(span: Span, layout: _Layout, attributes: list[Attribute]) -> No
     span.resumes = hex_id(_text(attributes, layout.resumes), 16)
     span.swept = _value(attributes, layout.swept) is True
     record = span.record
-    if span.outcome in ("running", "lost") or span.type in (UNTYPED, BRIDGE):
+    if span.outcome in ("running", "lost") or span.type in FOREIGN:
         return
     said = (_INTERRUPTIONS.get(_text(attributes, at) or "") for at in layout.endings)
     if record.status and record.status.code in (1, "STATUS_CODE_OK") and not span.swept:

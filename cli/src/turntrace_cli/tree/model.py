@@ -10,6 +10,9 @@ CATEGORIES = ("model", "user", "hook", "tool", "other")
 SCOPES = frozenset({"interaction", "subagent"})
 UNTYPED = "span"  # another library's span
 BRIDGE = "log"  # a log record written as a span
+DUPLICATE = "duplicate"  # a framework's own span for work that one of ours describes
+UNCOUNTED = frozenset({BRIDGE, DUPLICATE})
+FOREIGN = UNCOUNTED | {UNTYPED}
 
 
 class Call(msgspec.Struct, gc=False):
@@ -37,7 +40,7 @@ class Span(msgspec.Struct, eq=False):
     """Empty for a true root. It is kept when the parent itself is missing."""
     type: str
     """`interaction`, `llm_request`, `tool`, `tool.blocked_on_user`, `tool.execution`, `hook`, `subagent`, a custom
-    type, `span` for another library's, or `log` for a bridged log record."""
+    type, or one of `FOREIGN`."""
     name: str
     """What tells it from others of its type: the tool, model, hook or agent. It can be empty."""
     start: int

@@ -11,7 +11,7 @@ Piece = tuple[str, str]  # text and style: a colour, "bold", "dim" or ""
 Line = list[Piece]
 
 _COLOURS = {"model": "blue", "user": "yellow", "hook": "magenta", "tool": "green", "other": "bright_black"}
-_IN_ASCII = str.maketrans("█▏─│├└┄┆·×…→", "#|-|+`~:-x~>")  # noqa: RUF001
+_IN_ASCII = str.maketrans("■▏─│├└┄┆·×…→", "#|-|+`~:-x~>")  # noqa: RUF001
 _MAX_TEXT = 1000
 
 

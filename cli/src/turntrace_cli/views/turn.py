@@ -14,7 +14,7 @@ from turntrace_cli.views.waterfall import Waterfall, invocation_kind
 
 # For each category, the words for one named cause, and for the category as a whole.
 _CAUSES = {
-    "model": ("waiting for the model {}", "waiting for the model"),
+    "model": ("waiting for the model ({})", "waiting for the model"),
     "user": ("waiting for approval of {}", "waiting for approval"),
     "hook": ("running the hook {}", "running hooks"),
     "tool": ("running the tool {}", "running tools"),
@@ -52,8 +52,8 @@ def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
     yield []
     waterfall = Waterfall(turn, split, usage, width, fold)
     yield from waterfall.lines()
-    if waterfall.is_folded:
-        yield [("Folded; --no-fold lists every span.", "dim")]
+    legend = ["Folded; --no-fold lists every span" * waterfall.is_folded, "■ its own time  ─ open meanwhile"]
+    yield from ([(text.rjust(width), "dim")] for text in flow(legend, width))
     yield []
     yield from words.category_lines(split.by_category, width)
     yield []

@@ -1,23 +1,24 @@
 """A turn's tree, with a bar for each row: solid where the time was its own, thin where it was only running."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from turntrace_cli.analysis import Split, Usage, split_time, usage_by_span
 from turntrace_cli.tree import Span, Turn, agent_hosted_by, walk
-from turntrace_cli.tree.model import BRIDGE, UNTYPED
+from turntrace_cli.tree.model import FOREIGN, UNTYPED
 from turntrace_cli.views import words
 from turntrace_cli.views.folding import Row, rows_beneath
 from turntrace_cli.views.terminal import Line, colour_of, fit, flow, safe, width_of
 
+_DURATION_WIDTH = 9
 _OUTCOME_STYLES = {"failed": "red", "lost": "red", "running": "cyan"}
 
 
 class Waterfall:
     def __init__(self, turn: Turn, split: Split, usage: dict[Span, Usage], width: int, fold: bool) -> None:
         self.turn, self.usage, self.width = turn, usage, width
-        self.bar_width = max(10, (width - 60) // 2 + 8)
-        self.label_width = width - self.bar_width - 9
+        self.label_width = width - max(10, (width - 60) // 2 + 8) - _DURATION_WIDTH
         self.beneath = rows_beneath(turn, split, fold)
         self.is_folded = len(self.beneath) < len(turn.spans)
         self.owned: defaultdict[Span, list[tuple[int, int]]] = defaultdict(list)
@@ -30,8 +31,22 @@ class Waterfall:
             if typed[span] is not span and span.category != "other":
                 self.owned[typed[span]].append((start, end))
         self.errors_given: set[str] = set()
+        self.longest_label = self.longest_branch = 0
 
-    def lines(self) -> Iterator[Line]:
+    @property
+    def bar_width(self) -> int:
+        return self.width - self.label_width - _DURATION_WIDTH
+
+    def lines(self) -> list[Line]:
+        """The bars get whatever room the labels leave."""
+        lines = list(self._lines())
+        if self.longest_label < self.label_width and self.longest_branch <= self.longest_label // 2:
+            self.label_width = self.longest_label
+            lines = list(self._lines())
+        return lines
+
+    def _lines(self) -> Iterator[Line]:
+        self.errors_given.clear()
         pending: list[tuple[Row | Turn, str, str]] = [([self.turn.root], "", "")]
         while pending:
             row, branch, trunk = pending.pop()
@@ -112,7 +127,7 @@ class Waterfall:
     ) -> Iterator[Line]:
         label: Line = [(branch, "dim"), *title]
         notes = [safe(note) for note in notes if note]
-        inline = ("  " + " · ".join(notes), "dim")
+        inline = ("  " * bool(notes) + " · ".join(notes), "dim")
         if width_of([*label, inline]) <= self.label_width:
             label.append(inline)
         else:
@@ -120,18 +135,20 @@ class Waterfall:
         if width_of(label) > self.label_width and len(title) > 2:  # cut the name, never the outcome
             room = self.label_width - width_of(title[2:])
             label = [*fit(label[:3], max(room, 8)), *title[2:]]
+        self.longest_label = max(self.longest_label, width_of(label))
+        self.longest_branch = max(self.longest_branch, len(branch))
         yield [*fit(label, self.label_width), (f"{words.duration(nanos):>8} ", ""), *bar]
         for text in flow(more, self.width - len(aside)):
             yield fit([(aside + text, "dim")], self.width)
 
     def _bar(self, row: Row, covered: list[Span]) -> Line:
-        root = self.turn.root
-        scale = self.bar_width / (root.duration or 1)
+        root, width = self.turn.root, self.bar_width
+        scale = width / (root.duration or 1)
 
         def columns(start: int, end: int) -> Iterator[tuple[int, float]]:
-            left, right = (min(max((time - root.start) * scale, 0), self.bar_width) for time in (start, end))
-            first = min(int(left), self.bar_width - 1)
-            for column in range(first, max(first + 1, -int(-right))):
+            left, right = (min(max((time - root.start) * scale, 0), width) for time in (start, end))
+            first = min(int(left), width - 1)
+            for column in range(first, max(first + 1, math.ceil(right))):
                 if (overlap := min(right, column + 1) - max(left, column)) > 0 or column == first:
                     yield column, overlap
 
@@ -144,10 +161,10 @@ class Waterfall:
             for start, end in self.owned.get(span, ()):
                 for column, share in columns(start, end):
                     own[column][span.category] += round(share * 1e6)
-        bar: Line = [(" ", "")] * self.bar_width
+        bar: Line = [(" ", "")] * width
         for column, share in running.items():
             if own[column].total() >= 0.5e6:
-                bar[column] = "█", colour_of(own[column].most_common(1)[0][0])
+                bar[column] = "■", colour_of(own[column].most_common(1)[0][0])
             elif share >= 0.5 or len(row) > 1:
                 bar[column] = "─", "dim"
         if all(text == " " for text, _ in bar):
@@ -161,7 +178,7 @@ def invocation_kind(span: Span) -> str:
 
 
 def _title(type: str, name: str, category: str, outcome: str = "completed") -> Line:
-    is_foreign = type in (UNTYPED, BRIDGE)
+    is_foreign = type in FOREIGN
     is_container = type in ("interaction", "subagent", "tool")
     title = [
         (safe(type), "dim" if is_foreign else "bold" if is_container else colour_of(category)),

@@ -35,7 +35,7 @@ def count(number: int, noun: str) -> str:
 def dollars(amount: float) -> str:
     if 0 < amount < 0.00005:
         return "<$0.0001"
-    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
 def tokens(usage: Usage) -> str:
@@ -68,12 +68,12 @@ def category_lines(by_category: dict[str, int], width: int) -> list[Line]:
     """One bar for each category, as its share of the whole."""
     total = sum(by_category.values()) or 1
     name_width = min(20, max(len(safe(name)) for name in by_category))
-    room = min(width, 100) - name_width - 18
+    room = min(width, 100) - name_width - 19
     lines = []
     for name, nanos in by_category.items():
         share = nanos / total
         percent = "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-        bar = "█" * round(share * room) or "▏" * bool(nanos)
+        bar = "■" * round(share * room) or "▏" * bool(nanos)
         style = "" if nanos else "dim"
         figures = f" {duration(nanos):>8} {percent:>5}  "
         lines.append([("  ", ""), *fit([(safe(name), style)], name_width), (figures, style), (bar, colour_of(name))])
