@@ -103,13 +103,11 @@ def test_it_listens_on_loopback_alone(shared):
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} - {"::1"} == {"127.0.0.1"}
 
 
-def test_many_senders_at_once_lose_nothing_and_lines_stay_short(shared):
+def test_many_senders_at_once_lose_nothing(shared):
     before, request = len(shared.recorded()), long_turn(1200).request()
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda _: shared.post(request)[0], range(8))) == {200}
     assert len(shared.recorded()) == before + 8 * 1201
-    lines = [line for file in shared.folder.glob("*.jsonl") for line in file.read_bytes().splitlines()]
-    assert max(line.count(b'"spanId"') for line in lines) == 500
 
 
 def test_the_manual_lists_the_options_the_answers_and_the_limit():

@@ -30,6 +30,13 @@ def names(page, rows=".row"):
     return page.locator(f"{rows} .name").all_inner_texts()
 
 
+def drag(page, since, until):
+    track = page.locator("#axis").bounding_box()
+    for share, button in (since, page.mouse.down), (until, page.mouse.up):
+        page.mouse.move(track["x"] + share * track["width"], track["y"] + 100)
+        button()
+
+
 def ticks(page):
     return [text for text in page.locator("#axis span").all_inner_texts() if text]
 
@@ -117,10 +124,7 @@ def test_zoom_by_key_by_drag_and_by_wheel(turn):
     press(turn, "0")
     assert ticks(turn) == whole
 
-    turn.mouse.move(track["x"] + 0.7 * track["width"], track["y"] + 100)
-    turn.mouse.down()
-    turn.mouse.move(track["x"] + 0.9 * track["width"], track["y"] + 100)
-    turn.mouse.up()
+    drag(turn, 0.7, 0.9)
     assert len(ticks(turn)) > 1 and all(6.9 < float(tick.removesuffix(" s")) < 9.1 for tick in ticks(turn))
     turn.click("#zoom-fit")
     turn.mouse.move(track["x"] + 0.5 * track["width"], track["y"] + 100)
@@ -225,6 +229,21 @@ def test_of_10000_spans_only_those_in_sight_are_drawn(opened):
     assert page.evaluate("document.querySelectorAll('*').length") < 1500
     page.fill("#search", "step-1234")
     assert names(page) == ["coder", "step-1234"]
+
+
+def test_in_a_long_turn_the_biggest_span_is_one_click_away(opened):
+    traces = long_turn(2000)
+    traces.add(traces.spans[0], "tool", "stuck", 30_000, 35_000)
+    page = opened(traces)
+    page.locator(".biggest a").first.click()
+    expect(page.locator(f"{SELECTED} .name")).to_have_text("stuck")
+    expect(page.locator(SELECTED)).to_be_in_viewport()
+
+
+def test_dragging_across_a_long_turn_brings_the_rows_of_that_time(opened):
+    page = opened(long_turn(2000))
+    drag(page, 0.6, 0.7)
+    assert "step-305" in names(page)
 
 
 def test_a_very_deep_turn_and_one_of_no_length_open(opened):

@@ -67,10 +67,10 @@ def command(port: int, record_dir: str, record_max_gb: float, quiet: bool, colou
 
     def keep(batch: batches.Batch) -> None:
         nonlocal spans
-        folder.append(batch.lines)
+        folder.append(batch.line)
         spans += len(batch.records)
         if not quiet:
-            arrivals.add(batch.records, len(batch.lines), time.monotonic())
+            arrivals.add(batch.records, len(batch.line), time.monotonic())
 
     def greet() -> None:
         _say(

@@ -1,4 +1,4 @@
-"""The body of an OTLP request, as lines of a recording."""
+"""The body of an OTLP request, as a line of a recording."""
 
 import base64
 import json
@@ -12,11 +12,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from turntrace_cli.reading import decode
 from turntrace_cli.records import Record
 
-_SPANS_PER_LINE = 500
-
 
 class Batch(NamedTuple):
-    lines: bytes
+    line: bytes
     records: list[Record]
     rejected: int
     """Spans without a trace id or a span id. They cost the others nothing."""
@@ -29,7 +27,7 @@ def from_protobuf(body: bytes) -> Batch:
     except DecodeError:
         raise ValueError("the body is not an OTLP trace request in protobuf") from None
     # Protobuf's own JSON has base64 where OTLP's has hex.
-    for _, scope in _scopes(request):
+    for scope in _scopes(request):
         for span in scope.get("spans", ()):
             for holder in (span, *span.get("links", ())):
                 for key in holder.keys() & {"traceId", "spanId", "parentSpanId"}:
@@ -50,24 +48,20 @@ def from_json(body: bytes) -> Batch:
         raise ValueError("the body is JSON, but not an OTLP trace request") from None
 
 
-def _scopes(request: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+def _scopes(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for group in request.get("resourceSpans") or ():
-        for scope in group.get("scopeSpans") or ():
-            yield group, scope
+        yield from group.get("scopeSpans") or ()
 
 
 def _batch(request: dict[str, Any]) -> Batch:
-    lines, rejected = [], 0
-    for group, scope in _scopes(request):
+    rejected = 0
+    for scope in _scopes(request):
         given = scope.get("spans") or ()
-        spans = [span for span in given if span.get("traceId") and span.get("spanId")]
-        rejected += len(given) - len(spans)
-        for at in range(0, len(spans), _SPANS_PER_LINE):
-            part = group | {"scopeSpans": [scope | {"spans": spans[at : at + _SPANS_PER_LINE]}]}
-            lines.append(json.dumps({"resourceSpans": [part]}, ensure_ascii=False, separators=(",", ":")) + "\n")
-    # JavaScript sends half of a surrogate pair when it cuts a long value short.
-    data = "".join(lines).encode(errors="replace")
+        scope["spans"] = [span for span in given if span.get("traceId") and span.get("spanId")]
+        rejected += len(given) - len(scope["spans"])
+    text = json.dumps({"resourceSpans": request.get("resourceSpans")}, ensure_ascii=False, separators=(",", ":"))
+    line = text.encode(errors="replace")  # JavaScript sends half a surrogate pair when it cuts a long value short
     try:
-        return Batch(data, decode(data), rejected)
+        return Batch(line, decode(line), rejected)
     except ValueError as error:
         raise ValueError(f"the body is not an OTLP trace request ({str(error).partition(': ')[2]})") from None

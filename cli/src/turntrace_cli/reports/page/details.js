@@ -35,13 +35,23 @@ function linkedFrom(turn, row) {
   return links.map((link) => report.turns[link.link]);
 }
 
+// In a long turn, the way to the few spans that matter.
+function biggestBeneath(turn, row) {
+  const owners = turn.rows.slice(row.index + 1, row.last + 1).filter((each) => each.decides && each.held && each.standsFor === each);
+  const entries = owners.sort((a, b) => b.held - a.held).slice(0, 5).map((each) => {
+    const link = Object.assign(linkTo(turn, each, titleOf(each)), { className: "one-line" });
+    return make("li", "", make("i", `swatch ${colourOf(each.category)}`), link, make("span", "", duration(each.held)));
+  });
+  return entries.length > 1 && make("section", "biggest", make("h3", "", "Most time beneath it"), make("ol", "", ...entries));
+}
+
 function describe(turn, row, isFound) {
   const linked = "link" in row && report.turns[row.link];
-  const unowned = row.decides ? "none: it all went to spans beneath it" : "none: not on the deciding path";
+  const unowned = row.decides ? "none: all beneath it" : "none: not on the deciding path";
   const facts = [
     ["Length", precisely(row.duration)],
     ["Starts at", precisely(row.start)],
-    ["Own time", row.own ? `${precisely(row.own)} of the turn` : unowned],
+    ["Own time", row.held ? `${precisely(row.held)} of the turn` : unowned],
     ["Usage", linked ? linked.usage : row.usage],
     ["Span name", row.spanName],
     ["Span id", row.id && make("code", "", row.id)],
@@ -53,9 +63,10 @@ function describe(turn, row, isFound) {
   return [
     make("h2", "", make("span", "type", `${row.type} `), `${row.name} `, outcomeOf(row)),
     row.error && make("p", "error", row.error),
-    ...linkedFrom(turn, row).map((each) => make("p", "", linkTo(each, each.root, `Open ${titleOf(each.root)} (${each.kind})`))),
+    ...linkedFrom(turn, row).map((each) => make("p", "", linkTo(each, each.root, `Open the ${each.kind} ${titleOf(each.root)}`))),
     make("dl", "facts", ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)])),
     time && barWithLegend(time),
+    biggestBeneath(turn, row),
     row.attributes?.length && make("section", "", make("h3", "", "Attributes"), pairList(row.attributes, isFound)),
     events.length && make("section", "", make("h3", "", "Events"), ...events),
     resource?.length && make("details", "", make("summary", "", "Resource"), pairList(resource)),

@@ -10,6 +10,8 @@ class Rows {
       Object.assign(row, { index, last: index, depth: parent ? parent.depth + 1 : 0 });
       // A request's time is still its own while its HTTP call runs.
       row.standsFor = parent && row.type === "span" && row.category !== "other" ? parent.standsFor : row;
+      row.held = row.own ?? 0;
+      if (row.standsFor !== row) row.standsFor.held += row.held;
     });
     for (const row of this.all.toReversed()) {
       if (row.parent >= 0) this.all[row.parent].last = Math.max(this.all[row.parent].last, row.last);

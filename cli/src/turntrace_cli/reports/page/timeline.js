@@ -57,7 +57,7 @@ class Timeline {
     if (end >= this.from && row.start <= this.to) {
       const left = Math.min(Math.round(this.x(row.start)), this.pixels - 2);
       const right = Math.max(Math.round(this.x(end)), left + 2);
-      const isSliver = right - left === 2 && row.decides && row.own;
+      const isSliver = right - left === 2 && row.decides;
       box(`${"link" in row ? "dashed" : isSliver ? "own" : "pale"} ${colourOf(row.category)}`, left, right, 14);
       if (!("link" in row)) this.drawSlices(row, box);
     }

@@ -44,7 +44,7 @@ class Waterfall {
     if (!this.states.has(turn)) this.states.set(turn, { rows: new Rows(turn), timeline: new Timeline(turn), scrolled: 0 });
     Object.assign(this, { turn, described: null }, this.states.get(turn));
     this.rows.reveal(row);
-    if (this.rows.selected !== row || !this.rows.listed.length) {
+    if (!this.rows.listed.includes(row)) {
       this.rows.pathOnly = false;
       this.rows.search("");
       this.rows.reveal(row);
@@ -153,6 +153,14 @@ class Waterfall {
     this.timeline.view(start - duration / 50, duration * 1.04);
   }
 
+  // In a long turn, the rows of that time can be far from those in sight.
+  zoomToRange(from, to) {
+    this.timeline.view(from, to - from);
+    const top = this.rows.listed.findIndex((row) => row.start >= from && row.start <= to) * Waterfall.ROW;
+    const { scrollTop, clientHeight } = this.tree;
+    if (top >= 0 && (top < scrollTop || top > scrollTop + clientHeight)) this.tree.scrollTop = top - 2 * Waterfall.ROW;
+  }
+
   watchSearch(box) {
     box.oninput = () => this.after(() => this.rows.search(box.value.trim().toLowerCase()));
     box.onkeydown = (event) => {
@@ -195,7 +203,7 @@ class Waterfall {
       document.onmouseup = (event) => {
         document.onmousemove = document.onmouseup = null;
         const [from, to] = ends(event);
-        if (!brush.hidden) this.timeline.view(from, to - from);
+        if (!brush.hidden) this.zoomToRange(from, to);
         brush.hidden = true;
         this.draw();
       };
