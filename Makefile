@@ -6,13 +6,18 @@ MEMBERS := core cli $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject
 PROJECTS := pyproject.toml constraints.txt $(MEMBERS:%=%/pyproject.toml)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt $(MEMBERS:%=--editable %)
 
-.PHONY: demo test lint env dist pins clean
+.PHONY: backends demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
 
 test: env
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# Sends turns to a real Phoenix, in a network namespace that has only loopback. Linux only.
+backends: env $(VENV)/phoenix/.installed
+	PHOENIX=$(VENV)/phoenix/bin/phoenix unshare --map-root-user --net \
+		sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(BIN)/pytest tests/backends/phoenix_trial.py $(ARGS)'
 
 lint: env
 	$(BIN)/ruff check .
@@ -50,4 +55,9 @@ $(VENV)/.dev: $(PROJECTS) | $(UV)
 .venv-bench/.members: $(PROJECTS) | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python .venv-bench
 	$(UV) pip install --quiet --python .venv-bench $(MEMBERS:%=--editable %) opentelemetry-exporter-otlp-json-file==0.66b2
+	touch $@
+
+$(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
+	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
 	touch $@
