@@ -1,6 +1,6 @@
 """Times `stats` and `show` on folders that the real recorder wrote: `python -m benchmarks.reading`.
 
-Every figure is for a whole process, start-up included. The large folder takes about 3 GB and some minutes to record;
+Every figure is for a whole process, start-up included. The large folder takes about 2 GB and some minutes to record;
 `--large 600000` is a quicker look.
 """
 
@@ -12,8 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
+
+from benchmarks.harness import clean_environment, report
 
 TURNTRACE = (sys.executable, "-m", "turntrace_cli")
 JSON_LOADS = """
@@ -73,28 +78,31 @@ def record(folder: str, spans: int) -> None:
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float
+    cpu_seconds: float
     output: bytes
 
 
 def run(*command: str) -> Run:
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return Run(time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output)
+    began, before = time.perf_counter(), os.times()
+    output = subprocess.run(command, stdout=subprocess.PIPE, env=clean_environment(), check=True).stdout
+    seconds, after = time.perf_counter() - began, os.times()
+    return Run(seconds, sum(after[2:4]) - sum(before[2:4]), output)
+
+
+def peak_megabytes(*command: str) -> float:
+    """Sampled, and pages that the processes share are counted for each."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            time.sleep(0.01)
+    return peak / 1e6
 
 
 def best_of(rounds: int, *commands: tuple[str, ...]) -> list[Run]:
     """The commands take turns, so that a busy machine slows them alike."""
     return [min(runs) for runs in zip(*([run(*each) for each in commands] for _ in range(rounds)), strict=True)]
-
-
-def judge(what: str, figure: float, target: float) -> None:
-    print(f"{what}: {figure:.2f}, target at most {target:g}: {'met' if figure <= target else 'missed'}", flush=True)
 
 
 def main() -> None:
@@ -114,18 +122,19 @@ def main() -> None:
 
         stats, loads = best_of(5, (*TURNTRACE, "stats", "--json", medium), (sys.executable, "-c", JSON_LOADS, medium))
         spans = json.loads(stats.output)["spans"]
-        print(f"{spans} spans: stats {stats.seconds:.2f} s, json.loads {loads.seconds:.2f} s")
-        judge("stats over json.loads", stats.seconds / loads.seconds, 1)
+        detail = f"{stats.seconds:.2f} against {loads.seconds:.2f} s"
+        report(f"stats over json.loads, {spans:,} spans", stats.seconds / loads.seconds, 1, detail)
+        report("  the same in processor time", stats.cpu_seconds / loads.cpu_seconds, None, "stats uses up to 4 cores")
 
-        [more] = best_of(1, (*TURNTRACE, "stats", "--json", large))
+        [more] = best_of(2, (*TURNTRACE, "stats", "--json", large))
         more_spans = json.loads(more.output)["spans"]
-        print(f"{more_spans} spans: stats {more.seconds:.2f} s")
-        judge("time a span, large over medium", (more.seconds / more_spans) / (stats.seconds / spans), 1.15)
-        judge("peak memory in MB", more.megabytes, 300)
+        growth = (more.seconds / more_spans) / (stats.seconds / spans)
+        report(f"time for each span at {more_spans:,}, over that", growth, 1.15, f"{more.seconds:.2f} s")
+        report("peak memory of all its processes, MB", peak_megabytes(*TURNTRACE, "stats", large), 300)
 
         in_large, in_tiny = best_of(10, (*TURNTRACE, "show", large), (*TURNTRACE, "show", tiny))
-        print(f"show: {in_large.seconds:.3f} s in the large folder, {in_tiny.seconds:.3f} s in the tiny one")
-        judge("show, large over tiny", in_large.seconds / in_tiny.seconds, 1.5)
+        detail = f"{in_large.seconds:.3f} against {in_tiny.seconds:.3f} s"
+        report("show in that folder, over a tiny one", in_large.seconds / in_tiny.seconds, 1.5, detail)
 
 
 if __name__ == "__main__":

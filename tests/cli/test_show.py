@@ -250,3 +250,14 @@ def test_the_last_turn_is_found_in_recordings_that_were_tampered_with(trouble, t
         os.utime(recording(tmp_path, spans[:300], pid=1, each=5), (2000, 2000))
         os.utime(recording(tmp_path, spans[300:], pid=2, each=5), (1000, 1000))
     assert shown(tmp_path)[0]["span_id"] == spans[-1]["spanId"]
+
+
+def test_of_what_listen_received_only_the_newest_files_are_read_but_those_in_full(tmp_path, bytes_read):
+    spans = history(300)
+    for number in range(30):
+        path = recording(tmp_path, spans[number * 60 : number * 60 + 60][::-1], rotation=number, each=5)
+        written = nanos(number * 50_000 + 47_000)
+        os.utime(path, ns=(written, written))
+        path.rename(path.with_name(f"listen-{path.name}"))
+    assert shown(tmp_path)[0]["span_id"] == spans[-1]["spanId"]
+    assert sum(bytes_read) < sum(path.stat().st_size for path in tmp_path.iterdir()) / 5

@@ -33,8 +33,8 @@ class Group:
 class Totals:
     def __init__(self) -> None:
         self.turns = Group()
+        """Those that someone waited for: linked subagents are left out."""
         self.linked_subagents = 0
-        """How many of the turns are."""
         self.spans = 0
         self.usage = Usage()
         self.time: Counter[str] = Counter(dict.fromkeys(CATEGORIES, 0))
@@ -61,10 +61,12 @@ class Totals:
         self.spans += len(turn.spans)
         if root in usage:
             self.usage.add(usage[root])
-        if not turn.stray:
+        if turn.invoker_ids:
+            self.linked_subagents += 1
+        elif not turn.stray:
             self.turns.durations.append(root.duration)
             self.turns.errors += root.outcome == "failed"
-            self.linked_subagents += turn.invoker_ids is not None
+        if not turn.stray:
             self.time.update(split_time(root, turn.spans).by_category)
         for span in turn.spans:
             if span.type in by_type:

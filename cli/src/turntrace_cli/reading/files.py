@@ -22,7 +22,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".gz", ".open")
 
 # Inside one JSON document, a comma always stands between a closing and an opening bracket.
 _BETWEEN_DOCUMENTS = re.compile(rb"[}\]][ \t\r]*\n\s*(?=[{\[])")
-_RECORDING = re.compile(r"(\d{8}T\d{6}Z-\d+-\w+)-(\d{4,})\.jsonl")
+_RECORDING = re.compile(r"(listen-)?(\d{8}T\d{6}Z-\d+-\w+)-(\d{4,})([.a-z]*)\.jsonl")
 _STEP = 64 * 1024
 _OVERLAP = 64
 
@@ -66,9 +66,12 @@ class File:
         self.start = self.size = self.modified = 0
         self._copy: IO[bytes] | None = None
         recording = _RECORDING.fullmatch(os.path.basename(path))
-        self.process = recording and os.path.join(os.path.dirname(path), recording[1])
-        """For a recorder's file, which process wrote it. Such a file holds spans in the order they ended."""
-        self.rotation = int(recording[2]) if recording else 0
+        self.is_recording = recording is not None
+        """Whether turntrace wrote it on this clock, so that all its spans had ended when it was last modified."""
+        is_ordered = recording and not recording[1] and not recording[4]
+        self.process = os.path.join(os.path.dirname(path), recording[2]) if recording and is_ordered else None
+        """Which process wrote it, if it holds that process's spans in the order they ended."""
+        self.rotation = int(recording[3]) if recording else 0
         try:
             if path == "-":
                 self._unpack(sys.stdin.buffer)
@@ -106,7 +109,7 @@ class File:
                     copy.close()
                     raise InputError(f"{self.name}: over {MAX_UNPACKED_BYTES >> 30} GB; save it as a plain file first")
         self.close()
-        self._copy, self.size, self.process = copy, copy.tell(), None
+        self._copy, self.size, self.is_recording, self.process = copy, copy.tell(), False, None
 
     @property
     def is_copy(self) -> bool:

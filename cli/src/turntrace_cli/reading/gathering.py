@@ -50,7 +50,7 @@ class Share(msgspec.Struct):
     def _decode(self, block: Block) -> list[Record]:
         def on_damage(line: int, cause: str) -> None:
             # A recorder that is writing, or was killed, leaves a torn last line.
-            is_expected = cause == CUT_SHORT and block.end == block.file.size and block.file.process
+            is_expected = cause == CUT_SHORT and block.end == block.file.size and block.file.is_recording
             if not is_expected and len(self.tally.damage) < _MAX_DAMAGE:
                 self.tally.damage.append((block, line, cause))
 

@@ -95,7 +95,7 @@ class Reader:
             )
         if self.first_damage:
             return InputError(f"{self.first_damage}, and no span could be read.")
-        if any(not file.process and file.size for file in self.files):
+        if any(not file.is_recording and file.size for file in self.files):
             return InputError(f"{where}: no spans, only logs, metrics or empty batches. Is the trace exporter on?")
         if self.named and not any(map(os.path.isdir, self.named)):
             return InputError(f"{where}: empty, so there are no spans.")
@@ -131,7 +131,7 @@ class Reader:
     def _add_file(self, path: str) -> None:
         file = File(path)
         # Opening every recording of a large folder would cost more than showing its last turn.
-        if not file.process or path in self.named:
+        if not file.is_recording or path in self.named:
             file.prepare()
             if cause := why_not_a_trace(file):
                 raise InputError(f"{file.name} is not a trace: {cause}")

@@ -17,41 +17,44 @@ _SLACK_NS = 2 * 10**9
 def tails(files: Sequence[File]) -> Iterator[tuple[list[Block], float]]:
     """Ever longer ends of the input, each with a horizon: every span that ended after it is in those blocks.
 
-    The last is the whole input, with a horizon of minus infinity. Only a recorder's files have a known order, so any
-    others are always there in full.
+    The last is the whole input, with a horizon of minus infinity. Nothing is known of the times in other programs'
+    files, so those are always there in full.
     """
-    blocks = [block for file in files if not file.process for block in file.blocks()]
-    by_process: defaultdict[str, list[File]] = defaultdict(list)
+    blocks = [block for file in files if not file.is_recording for block in file.blocks()]
+    writers: defaultdict[str, list[File]] = defaultdict(list)
     for file in sorted(files, key=lambda file: -file.rotation):
-        if file.process:
-            by_process[file.process].append(file)
-    unread = [_backwards(rotations) for rotations in by_process.values()]
-    # For each process, the time by which all its unread spans had ended, negated to put the latest first.
+        if file.is_recording:
+            writers[file.process or file.path].append(file)
+    streams = list(writers.values())
+    unread = [_backwards(rotations) for rotations in streams]
+    # For each stream, the time by which all its unread spans had ended, negated to put the latest first.
     heap: list[tuple[float, int]] = [
-        (-max(file.modified for file in rotations) - _SLACK_NS, number)
-        for number, rotations in enumerate(by_process.values())
+        (-max(file.modified for file in rotations) - _SLACK_NS, number) for number, rotations in enumerate(streams)
     ]
     heapq.heapify(heap)
     started: set[int] = set()
-    taken, goal = 0, FIRST_BYTES + sum(block.size for block in blocks)
+    taken = sum(block.size for block in blocks)
+    goal = taken + FIRST_BYTES
     while heap:
         if taken >= goal:
             yield list(blocks), -heap[0][0]
             goal = taken * 3
         bound, number = heapq.heappop(heap)
-        if (block := next(unread[number], None)) is None:
+        step = list(itertools.islice(unread[number], 1 if streams[number][0].process else None))
+        if not step:
             continue
-        blocks.append(block)
-        taken += block.size
-        latest = max((stub.end_time_unix_nano or 0 for stub in skim(block.read())), default=-bound)
+        blocks += step
+        taken += sum(block.size for block in step)
+        latest = max((stub.end_time_unix_nano or 0 for stub in skim(step[0].read())), default=-bound)
         if latest > _SLACK_NS - bound:
             if number in started:  # the lines have been reordered
                 blocks += itertools.chain(*unread)
                 break
             heap = [(each if other in started else -math.inf, other) for each, other in heap]  # file times mislead
             heapq.heapify(heap)
-        started.add(number)
-        heapq.heappush(heap, (-latest, number))
+        if streams[number][0].process:
+            started.add(number)
+            heapq.heappush(heap, (-latest, number))
     yield blocks, -math.inf
 
 

@@ -17,7 +17,9 @@ MAX_WORKERS = 4  # each takes some 40 MB
 
 
 def worth_starting(size: int) -> int:
-    processors = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    processors = os.cpu_count() or 1
+    if sys.platform == "linux":
+        processors = len(os.sched_getaffinity(0))
     return min(processors, MAX_WORKERS, size // BYTES_EACH)
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from turntrace_cli.analysis import Split
 from turntrace_cli.tree import Span, Turn
+from turntrace_cli.tree.model import DUPLICATE
 
 FOLD_FROM_SPANS = 100
 _SINGLED_OUT = 16
@@ -16,7 +17,7 @@ Row = list[Span]  # one span, or several siblings folded together
 def rows_beneath(turn: Turn, split: Split, fold: bool = True) -> dict[Span, list[Row]]:
     """The rows under each span that is shown open."""
     if not fold or len(turn.spans) < FOLD_FROM_SPANS:
-        return {span: [[child] for child in span.children] for span in turn.spans}
+        return {span: [[child] for child in span.children if child.type != DUPLICATE] for span in turn.spans}
     chosen = _single_out(turn, split)
     opened = {turn.root, *(span.parent for span in chosen if span.parent)}
     return {span: _group(span.children, chosen) for span in opened}
@@ -53,6 +54,7 @@ def _single_out(turn: Turn, split: Split) -> set[Span]:
 
 
 def _group(children: list[Span], chosen: set[Span]) -> list[Row]:
+    children = [child for child in children if child.type != DUPLICATE]
     if len(children) <= _FEW:
         return [[child] for child in children]
     rest = [child for child in children if child not in chosen]

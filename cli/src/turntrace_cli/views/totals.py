@@ -46,14 +46,16 @@ def _group_json(name: str, group: Group) -> dict[str, Any]:
 def totals_lines(totals: Totals, width: int) -> Iterator[Line]:
     turns, linked = totals.turns, totals.linked_subagents
     p50, p95 = map(words.duration, turns.percentiles(50, 95))
-    parts = [words.count(len(turns.durations) - linked, "turn"), words.count(linked, "linked subagent") * bool(linked)]
-    parts.append(words.count(totals.spans, "span"))
-    if turns.durations:
-        parts += f"{words.duration(totals.time.total())} in all", f"p50 {p50}", f"p95 {p95}"
-    parts.append(f"{turns.errors} failed" * bool(turns.errors))
+    parts = [
+        words.count(len(turns.durations), "turn") + f" (p50 {p50}, p95 {p95})" * bool(turns.durations),
+        f"{turns.errors} failed" * bool(turns.errors),
+        words.count(linked, "linked subagent") * bool(linked),
+        words.count(totals.spans, "span"),
+        f"{words.duration(totals.time.total())} in all" * bool(totals.time.total()),
+    ]
     yield from ([(text, "bold")] for text in flow(parts, width))
     yield from ([(text, "")] for text in flow(words.usage_parts(totals.usage), width))
-    if turns.durations:
+    if totals.time.total():
         yield []
         yield from words.category_lines(_time(totals), width)
 
