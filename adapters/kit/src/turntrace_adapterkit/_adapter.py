@@ -6,6 +6,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import turntrace
 
+from ._imports import when_imported
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -26,12 +28,16 @@ class Adapter:
         """What was installed stays, so each wrapper asks this first. A later `configure()` may switch us off."""
         return self._installed and self._config is not None and self._config.in_force
 
-    def configure(self, config: turntrace.Config) -> None:
-        import wrapt
+    @property
+    def config(self) -> turntrace.Config:
+        """The latest configuration that had this adapter on."""
+        assert self._config, "the adapter has not been configured"
+        return self._config
 
+    def configure(self, config: turntrace.Config) -> None:
         first, self._config = self._config is None, config
         if first:
-            wrapt.register_post_import_hook(self._attach, self._module)
+            when_imported(self._module, self._attach)
 
     def guarded(self, function: Callable[P, T]) -> Callable[P, T | None]:
         """For the adapter's own bookkeeping: a failure is reported once, and gives None."""
@@ -41,12 +47,16 @@ class Adapter:
             try:
                 return function(*args, **kwargs)
             except Exception as error:
-                if self._config and self._config.strict:
-                    raise
-                self._say(f"failed with {type(error).__name__} in {function.__name__}; some spans may be missing")
+                self.failed(error, function.__name__)
                 return None
 
         return wrapper
+
+    def failed(self, error: Exception, where: str) -> None:
+        """What `guarded` does with a failure, for code that runs too often to be wrapped."""
+        if self._config and self._config.strict:
+            raise error
+        self._say(f"failed with {type(error).__name__} in {where}; some spans may be missing")
 
     def _attach(self, module: Any) -> None:
         import importlib_metadata

@@ -1,6 +1,5 @@
 """What an agent's run is to the code around it: a turn, a subagent, or a background subagent."""
 
-import asyncio
 import sys
 import threading
 import time
@@ -43,6 +42,8 @@ def agent_span(name: str | None, session_id: str | None = None) -> Span:
 
 async def agent_span_async(name: str | None, session_id: str | None = None) -> Span:
     """`agent_span` for a coroutine: a tool that has just made this task gets a few steps in which to return."""
+    import asyncio
+
     here = turntrace.current()
     if here and (runner := here.state.get(_RUNNER)) and runner[1] and runner != _runner():
         for _ in range(_GRACE_LOOP_STEPS):
@@ -53,8 +54,8 @@ async def agent_span_async(name: str | None, session_id: str | None = None) -> S
 
 def _runner() -> tuple[int, int | None]:
     try:
-        task = asyncio.current_task()
-    except RuntimeError:
+        task = sys.modules["asyncio"].current_task()  # slow to import, and without it there is no task
+    except (KeyError, AttributeError, RuntimeError):
         task = None
     return threading.get_ident(), id(task) if task else None
 

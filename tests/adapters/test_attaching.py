@@ -1,0 +1,94 @@
+"""How adapters attach, each case in a process of its own."""
+
+import json
+
+import pytest
+
+from examples.scripted_model import ScriptedModel
+from tests.adapters.clients import SCRIPT
+
+CALLS = """
+def call():
+    history = [{"role": "user", "content": "hi"}]
+    print(chat.chat.completions.create(model="gpt-4o", messages=history).choices[0].message.content)
+    print(claude.messages.create(model="claude-x", messages=history, max_tokens=9).content[0].text)
+"""
+CLIENTS = """
+import anthropic, openai
+chat, claude = openai.OpenAI(), anthropic.Anthropic()
+chat.chat.completions, claude.messages
+"""
+CONFIGURE = "import turntrace; turntrace.configure()\n"
+TOY = """
+import sys, turntrace, turntrace_adapterkit
+adapter = turntrace_adapterkit.Adapter("toy", module="toy", distribution="pluggy", versions={!r}, install=lambda: {})
+adapter.configure(turntrace.Config())
+"""
+
+
+@pytest.fixture
+def server():
+    with ScriptedModel(SCRIPT) as server:
+        yield server
+
+
+@pytest.fixture
+def env(server):
+    keys = {"OPENAI_API_KEY": "unused", "ANTHROPIC_API_KEY": "unused"}
+    return {"OPENAI_BASE_URL": server.url, "ANTHROPIC_BASE_URL": server.anthropic_url, **keys}
+
+
+def recorded(folder):
+    lines = [json.loads(line) for path in folder.glob(".turntrace/*.jsonl") for line in path.read_bytes().splitlines()]
+    scopes = [scope for line in lines for resource in line["resourceSpans"] for scope in resource["scopeSpans"]]
+    return [span["name"] for scope in scopes for span in scope["spans"]]
+
+
+@pytest.mark.parametrize("opening", [CONFIGURE + CLIENTS, CLIENTS + CONFIGURE], ids=["ours first", "theirs first"])
+def test_d3_each_call_is_one_span_whichever_is_imported_first(python, server, env, tmp_path, opening):
+    done = python(opening + CALLS + "call(); turntrace.configure(); call()", env=env)
+    assert (done.stdout, done.stderr) == ("one two three\n" * 4, "")
+    assert recorded(tmp_path) == ["turntrace.llm_request"] * 4
+    assert not [headers for _, headers in server.requests if "traceparent" in headers]
+
+
+def test_d3_a_hosts_provider_gets_each_call_once(python, server, env):
+    host = """
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+trace.set_tracer_provider(provider := TracerProvider())
+provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(formatter=lambda s: s.name + "\\n")))
+"""
+    done = python(host + CONFIGURE + CLIENTS + CALLS + "call()", env=env)
+    assert done.stdout == "turntrace.llm_request\none two three\n" * 2
+    assert ["traceparent" in headers for _, headers in server.requests] == [False, True]
+
+
+def test_configure_imports_no_framework_and_nothing_that_only_a_framework_needs(python):
+    loaded = python(CONFIGURE + "import sys; print(*sys.modules)").stdout.split()
+    assert {"turntrace_openai", "turntrace_anthropic"} <= set(loaded)
+    assert not {"openai", "anthropic", "agents", "pydantic_ai", "langgraph", "wrapt", "packaging"} & set(loaded)
+
+
+@pytest.mark.parametrize(("versions", "install"), [("<0.1", "None"), (">0.1", "1 / 0")])
+def test_a_version_that_does_not_fit_is_said_once_and_the_app_runs_on(python, tmp_path, versions, install):
+    (tmp_path / "toy.py").write_text("answer = 42", encoding="utf-8")
+    app = "import importlib, toy; importlib.reload(toy); print(toy.answer, adapter.on)"
+    done = python(TOY.format(versions, install) + app)
+    assert done.stdout == "42 False\n"
+    assert done.stderr.count("the toy adapter does not fit pluggy") == 1
+
+
+def test_a_watched_module_is_imported_as_ever(python, tmp_path):
+    (tmp_path / "toy.py").write_text("import missing_until_later", encoding="utf-8")
+    app = """
+import contextlib, importlib.util
+print(importlib.util.find_spec("toy").loader.is_package("toy"))
+with contextlib.suppress(ImportError):
+    import toy
+sys.modules["missing_until_later"] = sys
+import toy
+print(type(toy.__loader__).__name__, toy.__spec__.loader is toy.__loader__)
+"""
+    done = python(TOY.format(">0.1", "print('installed')") + app)
+    assert done.stdout == "False\ninstalled\nSourceFileLoader True\n"
