@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
 from tests.export.collector import spans_of
 from tests.export.sandbox import attributes, eventually, finish, labels
@@ -40,7 +40,10 @@ def test_with_record_dir_the_same_spans_are_delivered_and_recorded(box, collecto
 
 
 def test_grpc_is_used_when_the_protocol_says_so(box):
-    grpc = pytest.importorskip("grpc")
+    pytest.importorskip("opentelemetry.exporter.otlp.proto.grpc")
+    import grpc
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
+
     spans = []
 
     class Service(trace_service_pb2_grpc.TraceServiceServicer):
