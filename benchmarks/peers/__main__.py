@@ -9,6 +9,7 @@ module says how it is used. What is left unequal:
 
 import platform
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from benchmarks.harness import ROUNDS, Contender, Result, clean_environment, com
 
 from . import environments, sink, turns
 
+PARTS = {"spans", "start"}
 ROUND_SPANS = 1536  # three full batches, and within the SDK's default queue
 START_ROUNDS = min(ROUNDS, 7)
 # Each library's title, and the most that a span of ours may cost against one of its own.
@@ -96,7 +98,9 @@ def measure_starts(entrants):
         show(f"To the first turn, against {title}", "turntrace", name, stage=1)
 
 
-def main():
+def main(parts):
+    if not parts <= PARTS:
+        raise SystemExit("usage: python -m benchmarks.peers [spans] [start]")
     environments.forget_accounts()
     print(f"Python {platform.python_version()}; CPU time over all threads; a ratio is turntrace's over the other's")
     with tempfile.TemporaryDirectory() as folder, sink.listening() as (url, tallies):
@@ -108,9 +112,11 @@ def main():
             arguments = f"benchmarks.peers.libraries.with_{name}", str(turns_file) if name in PEERS else ""
             entrants[name] = Entrant(python, arguments, f"{url}/{name}")
         entrants["all_signals"] = entrants["turntrace"]._replace(url=f"{url}/all_signals", has_all_signals=True)
-        measure_spans(entrants, tallies)
-        measure_starts(entrants)
+        if "spans" in parts:
+            measure_spans(entrants, tallies)
+        if "start" in parts:
+            measure_starts(entrants)
 
 
 if __name__ == "__main__":
-    main()
+    main(set(sys.argv[1:]) or PARTS)

@@ -1,11 +1,14 @@
 """Traceloop: its decorators, and `track_llm_call`. They take no attributes, so those go on the current span."""
 
+from contextlib import redirect_stdout
+
 from opentelemetry import trace
 from traceloop.sdk import Traceloop
 from traceloop.sdk.decorators import agent, task, tool, workflow
 from traceloop.sdk.tracing.manual import track_llm_call
 
-Traceloop.init(app_name="agent", telemetry_enabled=False)
+with redirect_stdout(None):  # its greeting would land in the table
+    Traceloop.init(app_name="agent", telemetry_enabled=False)
 flush = trace.get_tracer_provider().force_flush
 
 
