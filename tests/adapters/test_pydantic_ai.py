@@ -240,7 +240,7 @@ def test_d1_an_approval_raised_by_the_tool_is_no_error_at_any_level(traces):
     """)
 
 
-@pytest.mark.parametrize("way", [by_run, by_events, by_iter])
+@pytest.mark.parametrize("way", WAYS)
 def test_approvals_handled_inline_are_waits_without_a_pause(traces, way):
     async def ask(ctx, requests):
         traces.advance(9)
@@ -804,6 +804,17 @@ def test_the_framework_is_imported_only_by_the_app(tmp_path):
     code = "import sys, turntrace; turntrace.configure(); print(*[m for m in sys.modules if 'pydantic_ai' in m])"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert sorted(loaded.split()) == ["turntrace_pydantic_ai", "turntrace_pydantic_ai._plugin"]
+
+
+def test_the_manual_gives_the_decisions_that_are_written(traces):
+    page = (Path(__file__).parents[2] / "docs" / "adapters" / "pydantic-ai.md").read_text(encoding="utf-8")
+    agent = make(scripted("deploy"), guarded())
+    saved = go(agent, "hi")[1]
+    for approval in (True, False):
+        go(agent, **answers(saved, approvals={"deploy0": approval}))
+        (row,) = [row for row in page.splitlines() if row.startswith(f"| `{approval}`")]
+        assert f"| `{traces.find('tool.blocked_on_user')[-1].attributes['decision']}` |" in row
+    assert all(f"| `{span.attributes['turntrace.type']}`" in page for span in traces.spans)
 
 
 def test_the_example_runs_offline_and_shows_one_turn(tmp_path):

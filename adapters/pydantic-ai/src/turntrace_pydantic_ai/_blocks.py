@@ -17,8 +17,8 @@ _BLOCK = "pydantic-ai.block"
 
 async def start_run_span(name: str | None) -> Span:
     place, here = _place(), turntrace.current()
-    held_at, outside = here.state.get(_BLOCK, (None, None)) if here else (None, None)
-    outside = outside if held_at == place else context.get_current()
+    block = here and here.state.get(_BLOCK)
+    outside = block[1] if block and block[0] == place else context.get_current()
     token = context.attach(outside)
     try:
         span = (await agent_span_async(name)).start()

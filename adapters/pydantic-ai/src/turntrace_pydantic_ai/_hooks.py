@@ -16,12 +16,13 @@ from ._patching import Method, apps_own, each_subclass, wrap
 from ._run import Call, current_run
 
 _STAGES = ("run", "node_run", "model_request", "tool_validate", "tool_execute", "output_validate", "output_process")
-EVENTS = (
+_KNOWN = (
     *(form.format(stage) for stage in _STAGES for form in ("before_{}", "wrap_{}", "after_{}", "on_{}_error")),
     *("process_history", "prepare_model_request", "prepare_tools", "prepare_output_tools"),
 )
+EVENTS = tuple(event for event in _KNOWN if hasattr(Hooks, event))  # older versions have fewer
 _REFUSALS = (exceptions.ModelRetry, exceptions.ToolFailed, exceptions.SkipToolExecution, exceptions.SkipModelRequest)
-_DETOURS = (exceptions.SkipToolValidation, exceptions.RetryModelRequest)
+_DETOURS = (exceptions.SkipToolValidation, getattr(exceptions, "RetryModelRequest", exceptions.SkipToolValidation))
 _OWNER = "pydantic-ai.capability"
 
 
@@ -31,7 +32,8 @@ def install() -> None:
     for event in EVENTS:
         wrap(Hooks, event, functools.partial(_as_hook, event, _registered.name_of))
     # These only call a function of the app's.
-    wrap(ProcessHistory, "process_history", functools.partial(_as_hook, "process_history", _named_by("processor")))
+    event = "process_history" if "process_history" in EVENTS else "before_model_request"
+    wrap(ProcessHistory, event, functools.partial(_as_hook, event, _named_by("processor")))
     wrap(PrepareTools, "prepare_tools", functools.partial(_as_hook, "prepare_tools", _named_by("prepare_func")))
 
 
