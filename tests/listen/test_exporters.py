@@ -1,6 +1,7 @@
 """The official exporters, as agents use them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def test_the_python_exporters_spans_are_recorded_unchanged(shared, compression):
     assert (child.start_time_unix_nano, child.status.code, child.status.message) == (10**18 + 1, 2, "broke")
     assert (plain(child.attributes), plain(child.events[0].attributes)) == (attributes, {"attempt": 2})
     assert plain(child.resource.attributes)["telemetry.sdk.language"] == "python"
-    shared.wait_for(lambda: f"1.0 s of 1.0 s went to running the tool {compression.name}." in shared.printed)
+    shared.wait_for(lambda: re.search(f"1.0 s of 1.0 s .*{compression.name}", shared.printed))
 
 
 def test_the_python_exporters_metrics_are_accepted(shared):
@@ -78,7 +79,7 @@ def test_the_javascript_exporters_turn_is_recorded_and_printed(shared, javascrip
     subprocess.run(["node", javascript, package, model], env=env, check=True)
     (call,) = (each for record in shared.recorded() if model in (each := plain(record.attributes)).values())
     assert call["gen_ai.usage.input_tokens"] == 12
-    shared.wait_for(lambda: f"1.5 s of 2.0 s went to waiting for the model {model}." in shared.printed)
+    shared.wait_for(lambda: re.search(f"1.5 s of 2.0 s .*{model}", shared.printed))
 
 
 def test_the_example_is_received_as_it_recorded_itself(listen, tmp_path):

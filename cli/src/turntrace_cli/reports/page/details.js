@@ -1,7 +1,7 @@
 // The pane that describes the selected span.
 
 function precisely(ms) {
-  const exact = `${ms.toLocaleString("en", { maximumFractionDigits: Math.abs(ms) < 10 ? 3 : Math.abs(ms) < 1000 ? 1 : 0 })} ms`;
+  const exact = `${ms.toLocaleString("en", { maximumFractionDigits: Math.abs(ms) < 1 ? 3 : Math.abs(ms) < 1000 ? 1 : 0 })} ms`;
   return ms < 60000 ? exact : `${duration(ms)} (${exact})`;
 }
 
