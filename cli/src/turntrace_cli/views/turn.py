@@ -74,10 +74,11 @@ def headline(turn: Turn, split: Split | None = None) -> str:
         return f"It took no measurable time. {ending}".rstrip()
     split = split or split_time(root, turn.spans)
     category, nanos = max(split.by_category.items(), key=lambda item: item[1])
+    cause_names = _cause_names(turn)
     names: Counter[str] = Counter()
     for span, owned in split.by_span().items():
         if span.category == category:
-            names[_cause_name(span)[:60]] += owned
+            names[cause_names[span][:60]] += owned
     name, its_share = names.most_common(1)[0]
     named, general = _CAUSES.get(category, ("", category))
     if not name or not named:
@@ -89,10 +90,12 @@ def headline(turn: Turn, split: Split | None = None) -> str:
     return f"{words.duration(nanos)} of {words.duration(root.duration)} went to {cause}. {ending}".rstrip()
 
 
-def _cause_name(span: Span) -> str:
-    while span.parent and (span.type == UNTYPED or (not span.name and span.type.startswith("tool."))):
-        span = span.parent
-    return span.name
+def _cause_names(turn: Turn) -> dict[Span | None, str]:
+    names: dict[Span | None, str] = {}
+    for span in turn.spans:
+        takes_parents = span.type == UNTYPED or (not span.name and span.type.startswith("tool."))
+        names[span] = names.get(span.parent, span.name) if takes_parents else span.name
+    return names
 
 
 def _identity(turn: Turn) -> list[str]:
