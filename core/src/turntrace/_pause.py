@@ -3,11 +3,12 @@
 import base64
 import json
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
+import attrs
 from opentelemetry import trace
 
-from . import _lifecycle, _open, _runtime
+from . import _ending, _open, _runtime, _starting
 from ._carrier import mended
 from ._context import HANDED_DOWN, OTEL, Context
 from ._interaction import interaction
@@ -20,17 +21,18 @@ _PREFIX = "tt1."  # the format's version
 _MAX_BYTES = 16_000_000
 
 
-class _Paused(NamedTuple):
+@attrs.frozen
+class _Paused:
     """One span in a token. Users store tokens, so a change here needs a new version."""
 
-    type: str
-    outer: int  # the place in the token of the span around it
-    parent: int
-    span_id: str  # empty if its type was off
-    start_time: int
-    fields: dict[str, Any]
-    inherited: dict[str, Any]
-    notes: dict[str, Any]
+    type: str = attrs.field(converter=str)
+    outer: int = attrs.field(converter=int)  # the place in the token of the span around it
+    parent: int = attrs.field(converter=int)
+    span_id: str = attrs.field(converter=str)  # empty if its type was off
+    start_time: int = attrs.field(converter=int)
+    fields: dict[str, Any] = attrs.field(converter=mended)
+    inherited: dict[str, Any] = attrs.field(converter=mended)
+    notes: dict[str, Any] = attrs.field(converter=mended)
 
 
 def suspend(root: Span) -> str:
@@ -50,7 +52,7 @@ def suspend(root: Span) -> str:
     for span in reversed(spans):
         if not span.outcome:
             span.tally = False  # its continuation is the one to count
-            _lifecycle.close(span, "paused", None)
+            _ending.close(span, "paused", None)
 
     paused = [
         _Paused(
@@ -66,14 +68,9 @@ def suspend(root: Span) -> str:
         for span in spans
     ]
     ids = root._face.get_span_context()  # if its type is off, that is the span around it
-    body = [
-        f"{ids.trace_id:032x}",
-        f"{ids.span_id:016x}",
-        ids.trace_flags,
-        ids.trace_state.to_header(),
-        root.end_time,
-        paused,
-    ]
+    rows = [attrs.astuple(was, recurse=False) for was in paused]
+    body = [f"{ids.trace_id:032x}", f"{ids.span_id:016x}", ids.trace_flags, ids.trace_state.to_header()]
+    body += [root.end_time, rows]
     packed = zlib.compress(json.dumps(body, separators=(",", ":")).encode())
     return _PREFIX + base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
@@ -94,7 +91,7 @@ def resume(token: str) -> Span:
         span.resumes, span.start_time, span._started = was.span_id or None, was.start_time, True
         if config:
             context = Context({HANDED_DOWN: (was.inherited, was.notes), OTEL: None if spans else above})
-            _lifecycle.begin(span, config, context, paused_at)
+            _starting.begin(span, config, context, paused_at)
             span._active = config.clock()
             if spans:
                 span._outer = spans[was.outer]
@@ -110,7 +107,7 @@ def _read(token: str) -> tuple[trace.Span, int, list[_Paused]]:
     version, _, text = token.strip().partition(".")
     packed = base64.urlsafe_b64decode(text + "==")
     trace_id, span_id, flags, state, paused_at, rows = json.loads(zlib.decompressobj().decompress(packed, _MAX_BYTES))
-    paused = [_Paused(str(a), int(b), int(c), str(d), int(e), *map(mended, rest)) for a, b, c, d, e, *rest in rows]
+    paused = [_Paused(*row) for row in rows]
     in_order = all(
         0 <= min(was.outer, was.parent) <= max(was.outer, was.parent) < max(place, 1)
         for place, was in enumerate(paused)

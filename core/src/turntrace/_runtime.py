@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import atexit
-import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.trace import ProxyTracerProvider, get_tracer_provider
 
-from . import _open
+from . import _open, _sweep
 from ._warnings import report_failure
 
 if TYPE_CHECKING:
@@ -66,12 +65,12 @@ def flush() -> None:
 
 def shutdown() -> None:
     """End what is still open as `aborted`, and flush. This also runs at exit."""
-    _open.abort_all()
+    _sweep.abort_all()
     _drain("shutdown", 2_000)
 
 
 def _at_exit() -> None:
-    _open.abort_all()
+    _sweep.abort_all()
     _drain("shutdown", 0)  # the host's providers see to their own exit
 
 
@@ -86,7 +85,3 @@ def _drain(hook: str, host_timeout_ms: int) -> None:
                 provider.force_flush(host_timeout_ms)
         except Exception as error:
             report_failure(f"the provider of {signal}", error)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_open.forget_after_fork)

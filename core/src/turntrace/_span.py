@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN
 
-from . import _lifecycle, _runtime, _wrapping
+from . import _ending, _runtime, _starting, _wrapping
 from ._context import OTEL, OURS, Context, get_context, put_context
 from ._outcomes import OUTCOMES, Outcome, outcome_of
 from ._streams import async_stream, stream
@@ -112,7 +112,7 @@ class Span:
                 if (config := _runtime.discover()) is None:
                     _untraced_turn.set(self if self.type.name == "interaction" else None)
                     return self
-            _lifecycle.begin(self, config, get_context())
+            _starting.begin(self, config, get_context())
         return self
 
     def set(self, **fields: Any) -> None:
@@ -120,7 +120,7 @@ class Span:
         if self._plan is None:
             self.fields.update(fields)
         else:
-            _lifecycle.apply(self, self._plan, fields)
+            _starting.apply(self, self._plan, fields)
 
     def set_attribute(self, key: str, value: Any) -> None:
         """Set any other attribute."""
@@ -147,14 +147,14 @@ class Span:
             outcome = "completed"
         if fields:
             self.set(**fields)
-        _lifecycle.close(self, outcome if error is None else "failed", error)
+        _ending.close(self, outcome if error is None else "failed", error)
 
     def end_with(self, exception: BaseException | None) -> None:
         """End as a block does that raises this exception, or none."""
         if exception is None or self._plan is None:
-            _lifecycle.close(self, "completed", None)
+            _ending.close(self, "completed", None)
         elif not self.outcome:
-            _lifecycle.close(self, outcome_of(exception, self.type.name == "interaction", self.config), exception)
+            _ending.close(self, outcome_of(exception, self.type.name == "interaction", self.config), exception)
 
     def suspend(self) -> str:
         """End it and all that is open in it as `paused`. Return a token for `turntrace.resume`."""

@@ -9,7 +9,7 @@ from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
-from . import _lifecycle
+from . import _ending
 from ._context import get_context, put_context
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def _watch(span: Span, generator: object, held: list[object]) -> None:
     def dropped(reference: object) -> None:
         held.clear()
         if not span.outcome and span._before is None:
-            _lifecycle.close(span, "cancelled", None, later=True)
+            _ending.close(span, "cancelled", None, later=True)
 
     held.append(weakref.ref(generator, dropped))
     span.state[_watch] = held  # a reference that only the garbage holds gets no callback

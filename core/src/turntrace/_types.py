@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-import attrs
 from opentelemetry.trace import SpanKind
 
 from ._plan import Plan
@@ -14,16 +14,12 @@ from ._span import Span
 DECLARED: dict[str, SpanType] = {}
 
 
-def _names(names: str | tuple[str, ...]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-@attrs.define(eq=False)
+@dataclass(eq=False, slots=True)
 class SpanType:
     """A kind of span. Call it to make one. A type named `a.b` is off whenever `a` is."""
 
     name: str
-    parents: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    parents: tuple[str, ...] = ()
     """The parent is the nearest enclosing span of one of these types, else the nearest of any."""
     phase: int = 1
     leaf: bool = False
@@ -48,9 +44,10 @@ class SpanType:
     """Called for each span as it ends, before the plugins are."""
     event: str | None = None
     """Emit the log record `NS.<event>` for each span, even while the type is off."""
-    plan: Plan | None = attrs.field(default=None, init=False, repr=False)
+    plan: Plan | None = field(default=None, init=False, repr=False)
 
-    def __attrs_post_init__(self) -> None:
+    def __post_init__(self) -> None:
+        self.parents = (self.parents,) if isinstance(self.parents, str) else self.parents
         DECLARED.setdefault(self.name, self)
 
     def __call__(self, *, parent: Span | None = None, **fields: Any) -> Span:

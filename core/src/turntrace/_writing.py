@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._span import Span
 
 _OK = Status(StatusCode.OK)
-_COUNTED_ONCE = ("gen_ai.operation.name", "gen_ai.tool.")
+_COUNTED_ONCE = ("gen_ai.operation.name", "gen_ai.tool.", "gen_ai.request.model")
 _DURATIONS = {  # by operation: the histogram, its first bucket, the number of buckets, and its labels
     "chat": ("client.operation", 0.01, 14, ("provider.name", "request.model", "response.model")),
     "execute_tool": ("execute_tool", 0.01, 14, ("tool.name",)),
@@ -106,7 +106,9 @@ def _not_yet_counted(attributes: dict[str, Any], swept: Span | None) -> dict[str
     """A continuation repeats nothing that a back end would count twice: its usage is what has been added since."""
     kept = {key: value for key, value in attributes.items() if not key.startswith(_COUNTED_ONCE)}
     for key, written in swept._own.items() if swept else ():
-        if (".usage." in key or key.endswith(".cost_usd")) and {type(written), type(kept.get(key))} <= {int, float}:
+        if key.endswith(".messages") and kept.get(key) is written:
+            del kept[key]
+        elif (".usage." in key or key.endswith(".cost_usd")) and {type(written), type(kept.get(key))} <= {int, float}:
             kept[key] -= written
             if kept[key] <= 0:
                 del kept[key]

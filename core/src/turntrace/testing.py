@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import _open, _runtime, _threads, _warnings
+from . import _open, _runtime, _sweep, _threads, _warnings
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -42,9 +42,9 @@ class Traces:
 
     def advance(self, seconds: float) -> None:
         """Move the clock on, and sweep what has then been idle for its TTL."""
-        _open.sweep()
+        _sweep.sweep()
         self.now += round(seconds * 1e9)
-        _open.sweep()
+        _sweep.sweep()
 
     @property
     def spans(self) -> list[ReadableSpan]:
@@ -109,5 +109,5 @@ def traces(monkeypatch: pytest.MonkeyPatch) -> Iterator[Traces]:
     monkeypatch.setattr(_runtime, "adjust", recording._adjust)
     recording.configure()
     yield recording
-    _open.abort_all()
+    _sweep.abort_all()
     _open.finish_deferred()

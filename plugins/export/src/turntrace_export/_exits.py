@@ -14,7 +14,13 @@ import turntrace
 
 _WORK_SECONDS = 2.6
 _WAY_OUT_SECONDS = 0.25
-_NEVER_CALL_THE_AGENT = ("opentelemetry.sdk.", "turntrace._lifecycle", "turntrace._runtime", "turntrace_export.")
+_NEVER_CALL_THE_AGENT = (
+    "opentelemetry.sdk.",
+    "turntrace._starting",
+    "turntrace._ending",
+    "turntrace._runtime",
+    "turntrace_export.",
+)
 _watching = False
 _worker_pid = 0
 

@@ -1,9 +1,9 @@
 """Subagents: the caller opens one, and the callee runs inside it."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
-import attrs
 from turntrace import Field, MessageFields, Setting, Span, SpanType, hookimpl
 
 __all__ = ["Subagent", "subagent"]
@@ -69,7 +69,7 @@ FOREGROUND = SpanType(
     conclude=_write_status,
     event="subagent_execution",
 )
-DETACHED = attrs.evolve(FOREGROUND, linked=True, ttl_seconds="background_ttl_seconds")
+DETACHED = replace(FOREGROUND, linked=True, ttl_seconds="background_ttl_seconds")
 
 if TYPE_CHECKING:
 

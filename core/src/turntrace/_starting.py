@@ -1,16 +1,13 @@
-"""The one way in which a span starts, takes fields and ends."""
+"""The one way in which a span starts and takes fields."""
 
 from __future__ import annotations
 
-import copy
-from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry.trace import INVALID_SPAN
 
-from . import _open, _runtime, _writing
+from . import _open, _runtime, _sweep, _writing
 from ._context import HANDED_DOWN, OTEL, Context
-from ._outcomes import Outcome, describe
 from ._parents import locate, place
 from ._plan import Plan
 from ._plugins import guarded
@@ -34,8 +31,8 @@ def begin(span: Span, config: Config, context: Any, at: int | None = None) -> No
         plan = span.type.plan
         if plan is None or plan.config is not config:
             plan = span.type.plan = Plan(span.type, config)
-        if plan.ttl_seconds < _open.shortest_ttl:
-            _open.watch(plan.ttl_seconds)
+        if plan.ttl_seconds < _sweep.shortest_ttl:
+            _sweep.watch(plan.ttl_seconds)
 
         span.on = plan.on
         under = place(span, nearest, otel, config)
@@ -93,61 +90,3 @@ def _unplanned(span: Span, plan: Plan, name: str, value: Any) -> tuple[str, ...]
     else:
         plan.config.misuse(f"a {span.type.name} span has no field {name!r}; use set_attribute() for other attributes")
     return ()
-
-
-def close(span: Span, outcome: Outcome, error: BaseException | str | None, later: bool = False) -> None:
-    """Take the one right to end the span, and end it now, or soon where no plugin may run."""
-    plan = span._plan
-    if plan is None:
-        span.outcome = span.outcome or outcome
-        return
-    if not _open.spans.pop(span, False):
-        with _open.lock:  # a sweep may be under way
-            if not span.swept:
-                return
-            span.swept = False
-    span.outcome = outcome
-    span.end_time = plan.config.clock()
-    _open.note_activity(span._outer, span.end_time)
-    if later or (_open.collecting and _open.collecting == get_ident()):
-        _open.defer(span, error)
-    else:
-        if _open.deferred:
-            _open.finish_deferred()
-        finish(span, error)
-
-
-def sweep(span: Span, now: int) -> None:
-    """Write the span as aborted. That is a guess, so it is a copy that ends, and the span itself stays usable."""
-    span._own = {**span._first, **span._own}
-    twin = copy.copy(span)
-    twin.fields, twin._own = dict(span.fields), dict(span._own)
-    twin.swept, twin.outcome, twin.end_time = True, "aborted", now
-    twin._own[f"{span.config.namespace}.span.ttl_expired"] = True
-    twin._own[f"{span.config.namespace}.span.duration_ms"] = (now - span.start_time) // 1_000_000
-    span.swept, span.tally, span._twin = True, False, twin
-    finish(twin, None)
-
-
-def finish(span: Span, error: BaseException | str | None) -> None:
-    plan = span._plan
-    assert plan
-    config = plan.config
-    extras, span._extras = span._extras, None
-    try:
-        if span._twin and span.on:
-            span.resumes = f"{span.otel.get_span_context().span_id:016x}"
-            _writing.start(span, plan, Context(), span.otel, span._twin.end_time)
-        if span.outcome == "failed":
-            span._own.update(describe(error, config.gate))
-        for plugin, call in plan.at_end:
-            try:
-                call(span)
-            except Exception as failure:
-                report_failure(f"plugin {plugin!r}", failure)
-        span._extras = extras
-        _writing.end(span, plan)
-    except Exception as failure:
-        if config.strict:
-            raise
-        report_failure(f"ending a {span.type.name} span", failure)
