@@ -44,7 +44,7 @@ $(UV):
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
 $(VENV)/.members: $(PROJECTS) | $(UV)
-	$(INSTALL)
+	$(INSTALL) --compile-bytecode
 	touch $@
 
 $(VENV)/.dev: $(PROJECTS) | $(UV)
