@@ -1,11 +1,13 @@
 """The openai and anthropic adapters, with the real clients against the scripted model."""
 
 import asyncio
+import collections
 import gc
 import gzip
 import json
 import random
 import socket
+import sys
 
 import anthropic
 import httpx2
@@ -220,7 +222,7 @@ async def test_b3_a_call_that_is_stopped_from_outside_is_cancelled(traces, serve
         await asyncio.sleep(0.02)
         if how == "close from another task":
             await stream.response.aclose()
-            assert outcome(traces.one("llm_request")) == "cancelled"
+            assert (await asyncio.wait([task], timeout=15))[0]
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
     assert outcome(traces.one("llm_request")) == "cancelled"
@@ -533,3 +535,29 @@ async def test_a_stream_that_is_closed_early_keeps_what_it_had_said(traces, api)
     await done(stream.close())
     (message,) = content(traces.one("llm_request"))["output.messages"]
     assert message["parts"] == [{"type": "text", "content": "one two "}]
+
+
+@pytest.mark.parametrize("resource", THREE)
+def test_d5_the_500th_step_of_a_growing_history_runs_no_more_of_our_code_than_the_5th(traces, server, resource):
+    api, history, lines = answering(server, resource, lambda body: body), [], collections.Counter()
+    short = api.arguments()
+
+    def count(frame, event, argument):
+        lines[step] += 1
+        return count
+
+    with turntrace.interaction():
+        for step in range(1, 501):
+            history += [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Go on."}]
+            if step not in (5, 500):
+                api.resource.create(**short)  # only the client is slow with a long one
+                continue
+            before = sys.gettrace()
+            sys.settrace(
+                lambda frame, *_: count if frame.f_globals.get("__name__", "").startswith("turntrace") else None
+            )
+            try:
+                api.resource.create(**api.arguments(history))
+            finally:
+                sys.settrace(before)
+    assert 0 < lines[500] <= lines[5]

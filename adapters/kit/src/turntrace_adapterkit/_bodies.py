@@ -16,54 +16,62 @@ class Reading:
     """How far the app has read. Only the response holds this, so it goes when the app drops the response."""
 
     def __init__(self, adapter: Adapter, call: ModelCall, response: Any) -> None:
-        self._adapter, self._call, span = adapter, call, call.span
+        self._adapter, self._call = adapter, call
         self._response_type, self._headers = type(response), response.headers
         # A stream of the span's own tells the sweeper that it is busy, and ends it if it is dropped.
-        self._pulse = span.stream(itertools.repeat(None)) if call.owned else itertools.repeat(None)
-        self.chunks: list[bytes] | None = []  # kept only while no stream of the client's parses them for us
-        self.waiting = self.drained = False
+        self._pulse = call.span.stream(itertools.repeat(None)) if call.owned else itertools.repeat(None)
+        self._arrived = self._closed = False
+        self._chunks: list[bytes] = []
+        self.waiting = False
+        """One of the client's streams is waiting for its next event."""
 
     def step(self, advance: Callable[[], Any]) -> Any:
-        self.chunks, self.waiting = None, True
+        self.waiting = True
         try:
-            event = advance()
+            return self.see(advance())
         except BaseException as exception:
             self.stop(exception)
             raise
-        return self._see(event)
 
     async def step_async(self, advance: Callable[[], Awaitable[Any]]) -> Any:
-        self.chunks, self.waiting = None, True
+        self.waiting = True
         try:
-            event = await advance()
+            return self.see(await advance())
         except BaseException as exception:
             self.stop(exception)
             raise
-        return self._see(event)
 
-    def arrived(self, chunk: bytes) -> bytes:
-        if self.chunks is not None:
-            self.chunks.append(chunk)
-            if self._is_stream():
-                self._note_arrival()
-        return chunk
+    def events(self, begin: Callable[[], Iterator[Any]]) -> Iterator[Any]:
+        try:
+            self.waiting = True
+            for event in begin():
+                yield self.see(event)
+                self.waiting = True
+            self.stop(StopIteration())
+        except BaseException as exception:
+            self.stop(exception)
+            raise
 
-    def closed(self) -> None:
-        # The client closes the response on its way out of a read, whose own result then says how it went.
-        if not (self.waiting and (self.drained or sys.exception())):
-            self.stop(None)
+    async def events_async(self, begin: Callable[[], AsyncIterator[Any]]) -> AsyncIterator[Any]:
+        events = begin()
+        try:
+            self.waiting = True
+            async for event in events:
+                yield self.see(event)
+                self.waiting = True
+            self.stop(StopIteration())
+        except BaseException as exception:
+            self.stop(exception)
+            raise
+        finally:
+            await _close(events)
 
-    def stop(self, exception: BaseException | None) -> None:
-        call, exhausted = self._call, isinstance(exception, StopIteration | StopAsyncIteration)
-        call.finished |= exhausted or (self.drained and self.chunks is not None)
-        if self.chunks and not call.over:
-            self._adapter.guarded(self._read_chunks)()
-        self._adapter.guarded(call.end)(None if exhausted else exception)
-
-    def _see(self, event: Any) -> Any:
+    def see(self, event: Any) -> Any:
         call, self.waiting = self._call, False
         try:
-            self._note_arrival()
+            next(self._pulse, None)
+            if not self._arrived:
+                self._note_first_arrival()
             if call.capturing:
                 call.events.append(event)
             call.read_event(event)
@@ -71,26 +79,47 @@ class Reading:
             self._adapter.failed(error, "read_event")
         return event
 
-    def _note_arrival(self) -> None:
+    def keep(self, chunk: bytes) -> bytes:
+        """For bytes that the app takes itself, with no stream of the client's to parse them."""
+        self._chunks.append(chunk)
         next(self._pulse, None)
-        if "time_to_first_chunk" not in (span := self._call.span).fields:
+        if not self._arrived:
+            self._note_first_arrival()
+        return chunk
+
+    def close(self) -> None:
+        if not self.waiting:
+            self.stop(None)
+        # A stream closes its response on the way out of a read, and the read's result says how it went. But an error
+        # that comes only after the response was closed is the closer's doing.
+        self._closed = sys.exception() is None
+
+    def stop(self, exception: BaseException | None) -> None:
+        call = self._call
+        if call.over or isinstance(exception, GeneratorExit):  # after a `break`, the app may yet read on
+            return
+        if self._chunks:
+            self._adapter.guarded(self._read_chunks)()
+        exhausted = isinstance(exception, StopIteration | StopAsyncIteration)
+        call.finished |= exhausted
+        self._adapter.guarded(call.end)(None if exhausted or self._closed else exception)
+
+    def _note_first_arrival(self) -> None:
+        span, self._arrived = self._call.span, True
+        if self._call.streamed and "time_to_first_chunk" not in span.fields:
             span.set(time_to_first_chunk=(span.config.clock() - span.start_time) / 1e9)
 
-    def _is_stream(self) -> bool:
-        return "event-stream" in self._headers.get("content-type", "")
-
     def _read_chunks(self) -> None:
-        """The app took the bytes itself. They may be compressed, cut short, or not JSON at all."""
-        raw, self.chunks = b"".join(self.chunks or ()), []
+        raw, self._chunks, streamed = b"".join(self._chunks), [], self._call.streamed
         try:
-            content = self._response_type(200, headers=self._headers, content=raw).content
-            lines = content.split(b"\n")[:-1] if self._is_stream() else ()
+            content = self._response_type(200, headers=self._headers, content=raw).content  # this decompresses
+            lines = content.split(b"\n")[:-1] if streamed else ()
             events = [json.loads(line[5:]) for line in lines if line.startswith((b"data: {", b"data:{"))]
-            whole = None if self._is_stream() else json.loads(content)
-        except Exception:
+            whole = None if streamed else json.loads(content)
+        except Exception:  # cut short, or not JSON at all
             return
         for event in events:
-            self._see(event)
+            self.see(event)
         if whole is not None:
             self._call.note_response(whole)
 
@@ -108,38 +137,46 @@ class Body(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
         return self._self_reading
 
     def __iter__(self) -> Iterator[bytes]:
-        try:
-            for chunk in self.__wrapped__:
-                yield self._self_reading.arrived(chunk)
-        except BaseException as exception:
-            self._broke(exception)
-            raise
-        self._self_reading.drained = True
+        chunks = iter(self.__wrapped__)
+        return chunks if self._self_reading.waiting else _kept(self._self_reading, chunks)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> AsyncIterator[bytes]:
         chunks = aiter(self.__wrapped__)
-        try:
-            async for chunk in chunks:
-                yield self._self_reading.arrived(chunk)
-            self._self_reading.drained = True
-        except BaseException as exception:
-            self._broke(exception)
-            raise
-        finally:
-            if hasattr(chunks, "aclose"):
-                await chunks.aclose()
+        return chunks if self._self_reading.waiting else _kept_async(self._self_reading, chunks)
 
     def close(self) -> None:
-        self._self_reading.closed()
+        self._self_reading.close()
         self.__wrapped__.close()
 
     async def aclose(self) -> None:
-        self._self_reading.closed()
+        self._self_reading.close()
         await self.__wrapped__.aclose()
 
-    def _broke(self, exception: BaseException) -> None:
-        if not self._self_reading.waiting and not isinstance(exception, GeneratorExit):
-            self._self_reading.stop(exception)
+
+def _kept(reading: Reading, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    try:
+        yield from map(reading.keep, chunks)
+        reading.stop(StopIteration())
+    except BaseException as exception:
+        reading.stop(exception)
+        raise
+
+
+async def _kept_async(reading: Reading, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in chunks:
+            yield reading.keep(chunk)
+        reading.stop(StopIteration())
+    except BaseException as exception:
+        reading.stop(exception)
+        raise
+    finally:
+        await _close(chunks)
+
+
+async def _close(items: Any) -> None:
+    if hasattr(items, "aclose"):
+        await items.aclose()
 
 
 def follow_streams(stream: type, async_stream: type) -> None:
@@ -154,26 +191,6 @@ def follow_streams(stream: type, async_stream: type) -> None:
         wrapt.wrap_function_wrapper(cls, method, wrapper)
 
     follow(stream, "__next__", Reading.step)
-    follow(stream, "__iter__", _events)
+    follow(stream, "__iter__", Reading.events)
     follow(async_stream, "__anext__", Reading.step_async)
-    follow(async_stream, "__aiter__", _events_async)
-
-
-def _events(reading: Reading, begin: Callable[[], Iterator[Any]]) -> Iterator[Any]:
-    advance = begin().__next__
-    try:
-        while True:
-            yield reading.step(advance)
-    except StopIteration:
-        return
-
-
-async def _events_async(reading: Reading, begin: Callable[[], Any]) -> AsyncIterator[Any]:
-    events = begin()
-    try:
-        while True:
-            yield await reading.step_async(events.__anext__)
-    except StopAsyncIteration:
-        return
-    finally:
-        await events.aclose()
+    follow(async_stream, "__aiter__", Reading.events_async)

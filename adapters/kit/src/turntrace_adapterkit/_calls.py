@@ -8,7 +8,7 @@ from turntrace_llm import llm_request
 
 from .messages import capturing, get
 
-USAGES = "adapterkit.usages"
+SENT, _USAGES = "adapterkit.sent", "adapterkit.usages"
 _PARAMETERS = {
     "temperature": "gen_ai.request.temperature",
     "top_p": "gen_ai.request.top_p",
@@ -33,9 +33,11 @@ class ModelCall:
         if not self.owned:
             span.set(model=span.fields.get("model") or model, provider=span.fields.get("provider") or provider)
         self.span, self.over, self.capturing = span, False, capturing(span)
+        self.streamed = bool(body.get("stream"))
         self.events: list[Any] = []
         self._usage: dict[str, int] = {}
-        span.state.setdefault(USAGES, []).append(self._usage)
+        span.state.setdefault(_USAGES, []).append(self._usage)
+        span.state[SENT] = False
 
     def inputs(self, body: dict[str, Any]) -> dict[str, Any]:
         """The request's content fields."""
@@ -75,7 +77,7 @@ class ModelCall:
     def note_usage(self, **counts: Any) -> None:
         """Running totals: each replaces the last. Several calls inside one `llm_request` add up."""
         self._usage.update({name: count for name, count in counts.items() if type(count) is int})
-        calls = self.span.state[USAGES]
+        calls = self.span.state[_USAGES]
         totals = self._usage if len(calls) == 1 else {n: sum(call.get(n, 0) for call in calls) for n in self._usage}
         self.span.set(**totals)
 

@@ -11,7 +11,7 @@ from opentelemetry import context
 
 from ._adapter import Adapter
 from ._bodies import Body, Reading, follow_streams
-from ._calls import USAGES, ModelCall
+from ._calls import SENT, ModelCall
 from ._imports import when_imported
 
 __all__ = ["Client", "ModelCall"]
@@ -55,7 +55,7 @@ class Client:
         except BaseException as exception:
             call.end(exception)
             raise
-        self._receive(call, result, kwargs.get("stream"))
+        self._receive(call, result)
         return result
 
     async def _request_async(self, wrapped: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
@@ -67,7 +67,7 @@ class Client:
         except BaseException as exception:
             call.end(exception)
             raise
-        self._receive(call, result, kwargs.get("stream"))
+        self._receive(call, result)
         return result
 
     def _begin_call(self, client: Any, cast_to: Any, options: Any, *rest: Any, **more: Any) -> ModelCall | None:
@@ -93,9 +93,10 @@ class Client:
             self._adapter.guarded(call.note_response)(response)
         return parse(response)
 
-    def _receive_result(self, call: ModelCall, result: Any, streamed: bool) -> None:
-        response = getattr(result, "response" if isinstance(result, self._streams) else "http_response", None)
-        if response is not None and (streamed or not response.is_closed):
+    def _receive_result(self, call: ModelCall, result: Any) -> None:
+        held = getattr(result, "__dict__", {})  # a missing attribute is slow on the clients' models
+        response = held.get("response" if isinstance(result, self._streams) else "http_response")
+        if response is not None and (call.streamed or not response.is_closed):
             response.stream = Body(response.stream, Reading(self._adapter, call, response))
             return
         try:
@@ -132,8 +133,9 @@ def _count_attempts() -> None:
 
     def build_request(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
         request = wrapped(*args, **kwargs)
-        if (span := turntrace.current()) and USAGES in span.state:
-            retries = request.headers.get("x-stainless-retry-count", "0")
+        if (span := turntrace.current()) and SENT in span.state:
+            retries = request.headers.get("x-stainless-retry-count", "0") if span.state[SENT] else "0"
+            span.state[SENT] = True
             if retries != "0" and retries.isdecimal():
                 span.set(attempt=int(retries) + 1)
         return request
