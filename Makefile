@@ -61,3 +61,12 @@ $(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
 	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
 	touch $@
+
+.PHONY: bench-adapters
+bench-adapters: $(VENV)/instrumentors/.installed
+	$(<D)/bin/python -m benchmarks.adapters $(ARGS)
+
+$(VENV)/instrumentors/.installed: $(PROJECTS) | $(UV)
+	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --constraints constraints.txt $(MEMBERS:%=--editable %) --group instrumentors
+	touch $@
