@@ -81,8 +81,8 @@ def _cells(name: str, group: Group) -> tuple[str, ...]:
     usage = group.usage
     more = "+" * bool(usage.unreported)
     used = (
-        f"{usage.input_tokens:,}{more}" if usage.has_tokens else "unknown",
-        f"{usage.output_tokens:,}{more}" if usage.has_tokens else "unknown",
+        _short(usage.input_tokens) + more if usage.has_tokens else "unknown",
+        _short(usage.output_tokens) + more if usage.has_tokens else "unknown",
         words.cost(usage) if usage.has_cost else "unknown",
     )
     times = map(words.duration, group.percentiles(50, 95))
@@ -93,6 +93,11 @@ def _cells(name: str, group: Group) -> tuple[str, ...]:
         str(group.errors),
         *(used if usage.calls else [""] * 3),
     )
+
+
+def _short(tokens: int) -> str:
+    """Leaves room for the names."""
+    return f"{tokens:,}" if tokens < 10**6 else f"{tokens / 1e6:.1f}M" if tokens < 10**9 else f"{tokens / 1e9:.2f}B"
 
 
 def _ranked(totals: Totals, table: str) -> list[tuple[str, Group]]:
