@@ -6,7 +6,7 @@ MEMBERS := core cli $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject
 PROJECTS := pyproject.toml constraints.txt $(MEMBERS:%=%/pyproject.toml)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt $(MEMBERS:%=--editable %)
 
-.PHONY: backends demo test lint env dist pins clean
+.PHONY: bench backends demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
@@ -19,9 +19,13 @@ backends: env $(VENV)/phoenix/.installed
 	PHOENIX=$(VENV)/phoenix/bin/phoenix unshare --map-root-user --net \
 		sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(BIN)/pytest tests/backends/phoenix_trial.py $(ARGS)'
 
+bench: env .venv-bench/.members
+	for name in spans stalls peers adapters reading; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+
 lint: env
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy $(MEMBERS:%=%/src)
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 $(MEMBERS:%=%/src)
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 import turntrace
-from turntrace import _hookspecs, _outcomes
-from turntrace._plan import Plan
+from turntrace import _hookspecs
+from turntrace._spans import _outcomes
+from turntrace._spans._plan import Plan
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])

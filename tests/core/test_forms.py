@@ -8,7 +8,8 @@ import turntrace
 from opentelemetry import context
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider, sampling
 from opentelemetry.trace import StatusCode
-from turntrace import _hookspecs, _runtime, interaction
+from turntrace import _hookspecs, interaction
+from turntrace._spans import _runtime
 from turntrace_hooks import hook
 from turntrace_llm import llm_request
 from turntrace_subagent import subagent

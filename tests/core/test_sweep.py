@@ -4,7 +4,9 @@ import weakref
 
 import turntrace
 from opentelemetry.sdk.trace import TracerProvider
-from turntrace import _carrier, _open, _types, _warnings, interaction
+from turntrace import _warnings, interaction
+from turntrace._crossing import _carrier
+from turntrace._spans import _open, _types
 from turntrace_llm import llm_request
 from turntrace_subagent import subagent
 from turntrace_tools import blocked_on_user, execution, tool

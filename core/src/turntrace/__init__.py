@@ -3,28 +3,29 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._configure import configure
 from ._hookspecs import hookimpl
 from ._interaction import MessageFields, interaction
-from ._parents import current
-from ._plan import Field
-from ._runtime import configure, flush, shutdown
-from ._span import Span
-from ._types import SpanType
+from ._spans._parents import current
+from ._spans._plan import Field
+from ._spans._runtime import flush, shutdown
+from ._spans._span import Span
+from ._spans._types import SpanType
 
 # These load on first use: a program that is not being traced should pay little for importing us.
 _LATER = {
-    "Config": "._config",
-    "Setting": "._settings",
-    "attach": "._carrier",
-    "carrier": "._carrier",
-    "child_env": "._carrier",
-    "resume": "._pause",
+    "Config": "._setup._config",
+    "Setting": "._setup._settings",
+    "attach": "._crossing._carrier",
+    "carrier": "._crossing._carrier",
+    "child_env": "._crossing._carrier",
+    "resume": "._crossing._pause",
 }
 if TYPE_CHECKING:
-    from ._carrier import attach, carrier, child_env
-    from ._config import Config
-    from ._pause import resume
-    from ._settings import Setting
+    from ._crossing._carrier import attach, carrier, child_env
+    from ._crossing._pause import resume
+    from ._setup._config import Config
+    from ._setup._settings import Setting
 else:
 
     def __getattr__(name):

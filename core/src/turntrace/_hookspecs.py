@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from ._config import Config
-    from ._settings import Setting
-    from ._span import Span
-    from ._types import SpanType
+    from ._setup._config import Config
+    from ._setup._settings import Setting
+    from ._spans._span import Span
+    from ._spans._types import SpanType
 
 hookspec = pluggy.HookspecMarker("turntrace")
 hookimpl = pluggy.HookimplMarker("turntrace")

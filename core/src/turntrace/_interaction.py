@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
 from ._hookspecs import hookimpl
-from ._plan import Field
-from ._span import Span
-from ._types import SpanType
+from ._spans._plan import Field
+from ._spans._span import Span
+from ._spans._types import SpanType
 
 
 class MessageFields(TypedDict, total=False):

@@ -1,8 +1,9 @@
-"""Messages: each is said once."""
+"""Keeping failures from the agent, and saying each just once."""
 
 import logging
 import traceback
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import Any
 
 logger = logging.getLogger("turntrace")
 said: set[Hashable] = set()
@@ -20,3 +21,11 @@ def report_failure(who: str, error: Exception) -> None:
     place = f" at {places[-1].filename}:{places[-1].lineno}" if places else ""
     detail = f" ({error})" if isinstance(error, ImportError) else ""
     warn_once(who, f"turntrace: {who} raised {type(error).__name__}{detail}{place}; the agent goes on")
+
+
+def guarded(plugin: str, call: Callable[..., Any], *args: object) -> Any:
+    try:
+        return call(*args)
+    except Exception as error:
+        report_failure(f"plugin {plugin!r}", error)
+        return None

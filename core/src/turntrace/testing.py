@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import _open, _runtime, _sweep, _threads, _warnings
+from . import _configure, _warnings
+from ._crossing import _threads
+from ._spans import _open, _runtime, _sweep
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
 
-    from ._config import Config
+    from ._setup._config import Config
 
 
 class Traces:
@@ -38,7 +40,7 @@ class Traces:
 
     def configure(self, **settings: Any) -> None:
         """The same as `turntrace.configure`, which under this fixture also records here."""
-        _runtime.configure(**settings)
+        _configure.configure(**settings)
 
     def advance(self, seconds: float) -> None:
         """Move the clock on, and sweep what has then been idle for its TTL."""
@@ -106,7 +108,7 @@ def traces(monkeypatch: pytest.MonkeyPatch) -> Iterator[Traces]:
     monkeypatch.setattr(_warnings, "said", set())
     monkeypatch.setattr(_threads, "_following", _threads._following)
     monkeypatch.setattr(_runtime, "config", _runtime.config)
-    monkeypatch.setattr(_runtime, "adjust", recording._adjust)
+    monkeypatch.setattr(_configure, "adjust", recording._adjust)
     recording.configure()
     yield recording
     _sweep.abort_all()

@@ -16,9 +16,9 @@ _WORK_SECONDS = 2.6
 _WAY_OUT_SECONDS = 0.25
 _NEVER_CALL_THE_AGENT = (
     "opentelemetry.sdk.",
-    "turntrace._starting",
-    "turntrace._ending",
-    "turntrace._runtime",
+    "turntrace._spans._starting",
+    "turntrace._spans._ending",
+    "turntrace._spans._runtime",
     "turntrace_export.",
 )
 _watching = False

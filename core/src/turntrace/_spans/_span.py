@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN
 
+from .._privacy._values import mend
 from . import _ending, _runtime, _starting, _wrapping
 from ._context import OTEL, OURS, Context, get_context, put_context
 from ._outcomes import OUTCOMES, Outcome, outcome_of
 from ._streams import async_stream, stream
-from ._values import mend
 
 if TYPE_CHECKING:
-    from ._config import Config
+    from .._setup._config import Config
     from ._plan import Plan
     from ._types import SpanType
 
@@ -158,7 +158,7 @@ class Span:
 
     def suspend(self) -> str:
         """End it and all that is open in it as `paused`. Return a token for `turntrace.resume`."""
-        from ._pause import suspend
+        from .._crossing._pause import suspend
 
         return suspend(self.start())
 

@@ -6,10 +6,10 @@ from functools import partial
 from threading import get_ident
 from typing import TYPE_CHECKING
 
+from .._warnings import report_failure
 from . import _open, _writing
 from ._context import Context
 from ._outcomes import Outcome, describe
-from ._warnings import report_failure
 
 if TYPE_CHECKING:
     from ._span import Span

@@ -11,9 +11,9 @@ from queue import Empty
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from .._warnings import report_failure
 from . import _ending, _open
 from ._context import Context, run_in
-from ._warnings import report_failure
 
 if TYPE_CHECKING:
     from ._span import Span

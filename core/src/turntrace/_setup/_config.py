@@ -6,17 +6,19 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from . import _open, _plugins, _runtime, _types
-from ._gate import Gate
+from .. import _interaction
+from .._privacy._gate import Gate
+from .._spans import _open, _runtime, _types
+from .._warnings import guarded, report_failure, warn_once
+from . import _plugins
 from ._providers import Providers
 from ._settings import CORE_SETTINGS, layers, unknown
-from ._warnings import report_failure, warn_once
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
 
-    from ._span import Span
-    from ._types import SpanType
+    from .._spans._span import Span
+    from .._spans._types import SpanType
 
 
 def refuse(problem: str) -> None:
@@ -35,8 +37,6 @@ class Config:
     def __init__(
         self, complain: Callable[[str], None] = refuse, /, *, plugins: Iterable[object] = (), **arguments: Any
     ) -> None:
-        from . import _interaction
-
         passed = list(plugins)
         self.plugins, self.failed_plugins = _plugins.load(passed)
         everyone = {"core": _interaction, **self.plugins}
@@ -48,9 +48,9 @@ class Config:
         declared = {setting.name: setting for setting in CORE_SETTINGS}
         self.hooks = _plugins.Hooks(everyone)
         for plugin, span_types in self.hooks.ask("span_types").items():
-            _plugins.guarded(plugin, self._add_types, plugin, span_types)
+            guarded(plugin, self._add_types, plugin, span_types)
         for plugin, settings in self.hooks.ask("settings").items():
-            _plugins.guarded(plugin, lambda settings: declared.update({s.name: s for s in settings}), settings)
+            guarded(plugin, lambda settings: declared.update({s.name: s for s in settings}), settings)
 
         self.settings: dict[str, Any] = {name: setting.default for name, setting in declared.items()}
         self.sources = dict.fromkeys(declared, "default")

@@ -9,11 +9,11 @@ from weakref import WeakValueDictionary
 
 from opentelemetry import trace
 
-from . import _runtime
-from ._context import HANDED_DOWN, OTEL, OURS, Context, get_context, put_context
-from ._parents import locate
-from ._span import Span
-from ._values import mend
+from .._privacy._values import mend
+from .._spans import _runtime
+from .._spans._context import HANDED_DOWN, OTEL, OURS, Context, get_context, put_context
+from .._spans._parents import locate
+from .._spans._span import Span
 
 _KEYS = ("traceparent", "tracestate", "baggage")
 _ENTRY = "turntrace"  # our member of the baggage

@@ -8,14 +8,14 @@ from typing import Any
 import attrs
 from opentelemetry import trace
 
-from . import _ending, _open, _runtime, _starting
+from .._interaction import interaction
+from .._spans import _ending, _open, _runtime, _starting
+from .._spans._context import HANDED_DOWN, OTEL, Context
+from .._spans._parents import rejoin
+from .._spans._span import Span
+from .._spans._types import DECLARED, SpanType
+from .._warnings import warn_once
 from ._carrier import mended
-from ._context import HANDED_DOWN, OTEL, Context
-from ._interaction import interaction
-from ._parents import rejoin
-from ._span import Span
-from ._types import DECLARED, SpanType
-from ._warnings import warn_once
 
 _PREFIX = "tt1."  # the format's version
 _MAX_BYTES = 16_000_000

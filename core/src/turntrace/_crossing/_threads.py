@@ -6,8 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ._context import OTEL, OURS, Context, get_context, run_in
-from ._parents import Loan, locate
+from .._spans._context import OTEL, OURS, Context, get_context, run_in
+from .._spans._parents import Loan, locate
 
 _following = False
 _patched = False

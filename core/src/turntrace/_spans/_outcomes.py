@@ -5,11 +5,11 @@ from __future__ import annotations
 import traceback
 from typing import TYPE_CHECKING, Literal, get_args
 
-from ._values import mend
+from .._privacy._values import mend
 
 if TYPE_CHECKING:
-    from ._config import Config
-    from ._gate import Gate
+    from .._privacy._gate import Gate
+    from .._setup._config import Config
 
 Outcome = Literal["completed", "failed", "cancelled", "aborted", "denied", "paused"]
 OUTCOMES = get_args(Outcome)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
-from ._plugins import guarded
-from ._warnings import report_failure
+from .._warnings import guarded, report_failure
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import Counter, Histogram, Meter

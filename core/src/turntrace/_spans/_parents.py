@@ -10,7 +10,7 @@ from opentelemetry import trace
 from ._context import OTEL, OURS, get_context
 
 if TYPE_CHECKING:
-    from ._config import Config
+    from .._setup._config import Config
     from ._span import Span
 
 

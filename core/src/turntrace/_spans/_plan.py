@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, get_type_hints
 
 if TYPE_CHECKING:
-    from ._config import Config
+    from .._setup._config import Config
     from ._types import SpanType
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pluggy
 
-from . import _hookspecs
-from ._warnings import report_failure, warn_once
+from .. import _hookspecs
+from .._warnings import guarded, warn_once
 
 Calls = tuple[tuple[str, Callable[..., Any]], ...]
 
@@ -57,14 +57,6 @@ class Hooks:
         """Call every implementation, and return the answers by plugin."""
         answers = {name: guarded(name, call, *args) for name, call in self.calls[hook]}
         return {name: answer for name, answer in answers.items() if answer is not None}
-
-
-def guarded(plugin: str, call: Callable[..., Any], *args: object) -> Any:
-    try:
-        return call(*args)
-    except Exception as error:
-        report_failure(f"plugin {plugin!r}", error)
-        return None
 
 
 def _calls(caller: pluggy.HookCaller) -> Iterable[tuple[str, Callable[..., Any]]]:

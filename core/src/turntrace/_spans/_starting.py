@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry.trace import INVALID_SPAN
 
+from .._privacy._values import mend
+from .._warnings import guarded, report_failure
 from . import _open, _runtime, _sweep, _writing
 from ._context import HANDED_DOWN, OTEL, Context
 from ._parents import locate, place
 from ._plan import Plan
-from ._plugins import guarded
-from ._values import mend
-from ._warnings import report_failure
 
 if TYPE_CHECKING:
-    from ._config import Config
+    from .._setup._config import Config
     from ._span import Span
 
 

@@ -3,14 +3,13 @@
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ._plugins import Calls
+from .._warnings import report_failure
 from ._screen import screen
 from ._values import as_json, mend, mend_text, plain
-from ._warnings import report_failure
 
 _MAX_ERROR_CHARS = 1024
 _MAX_STACK_CHARS = 16384
@@ -62,7 +61,7 @@ class Gate:
 
     mend = staticmethod(mend)
 
-    def __init__(self, settings: Mapping[str, Any], redactors: Calls) -> None:
+    def __init__(self, settings: Mapping[str, Any], redactors: Sequence[tuple[str, Callable[[str, Any], Any]]]) -> None:
         self.capture_content: bool = settings["capture_content"]
         self._limit = int(min(settings["content_max_chars"], 2**31))
         self._redactors = redactors

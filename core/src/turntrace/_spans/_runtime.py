@@ -1,37 +1,19 @@
-"""The configuration in force, and the calls that change or drain it."""
+"""The configuration in force, and the calls that drain it."""
 
 from __future__ import annotations
 
 import atexit
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from opentelemetry.trace import ProxyTracerProvider, get_tracer_provider
 
+from .._warnings import report_failure
 from . import _open, _sweep
-from ._warnings import report_failure
 
 if TYPE_CHECKING:
-    from ._config import Config
+    from .._setup._config import Config
 
 config: Config | None = None
-adjust: Callable[[Config], None] | None = None  # for `turntrace.testing`
-
-
-def configure(*, plugins: Iterable[object] = (), **settings: Any) -> None:
-    """Start tracing, or replace the settings for new spans. Raises ValueError for a wrong setting."""
-    global config
-    from . import _carrier, _config, _threads
-
-    new = _config.Config(plugins=plugins, **settings)
-    new.remote_parent = _carrier.from_environment()
-    new.providers.ask_plugins = True
-    if adjust:
-        adjust(new)
-    refresh(new)
-    config = new
-    _threads.follow(new.settings["threads"])
-    new.hooks.ask("configure", new)
 
 
 def discover() -> Config | None:
@@ -40,11 +22,11 @@ def discover() -> Config | None:
     if config is None:
         if type(get_tracer_provider()) is ProxyTracerProvider:
             return None
-        from . import _config
+        from .._setup._config import Config, mention
 
         with _open.lock:
             if config is None:
-                found = _config.Config(_config.mention)
+                found = Config(mention)
                 refresh(found)
                 config = found
     refresh(config)

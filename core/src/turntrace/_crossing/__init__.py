@@ -1,0 +1,1 @@
+"""Keeping the parent across threads, queues, processes and pauses."""

@@ -1,0 +1,1 @@
+"""What may be written, and in what shape."""
