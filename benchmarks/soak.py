@@ -27,7 +27,7 @@ def agent(spans: int) -> None:
             with turntrace.interaction(session_id=session):
                 for step in range(3):
                     with llm_request("model", provider="openai") as call:
-                        call.set(input_tokens=1000 + step, output_tokens=50)
+                        call.set(input_tokens=1000 + step, output_tokens=50, cost_usd=0.01)
                     with tool("bash", call_id=f"call-{step}"), execution():
                         await asyncio.sleep(0)
 
@@ -52,9 +52,10 @@ def soak(spans: int) -> tuple[bool, float]:
 
     def misbehave() -> None:
         for answer in itertools.cycle([200, "hang", 200, "refuse", 200, 503, 200]):
-            collector.answer = answer
             if answer == "refuse":
                 collector.close()
+            else:
+                collector.answer = answer
             if done.wait(2 if answer == 200 else 1):
                 return
             if answer == "refuse":

@@ -108,6 +108,13 @@ def test_c4_the_agent_finishes_a_long_burst_while_the_collector_hangs(box, colle
     assert len(set(box.span_ids("*.unsent.jsonl"))) == 20_000
 
 
+def test_spans_with_long_texts_leave_in_batches_of_bounded_size(box, collector):
+    code = "configure(capture_content=True)\nfor _ in range(300): tool('read', result='x' * 60_000).end()\ninput()"
+    box.start(code, **collector.env)
+    eventually(lambda: len(ids(collector.spans)) == 300)
+    assert max(request.ByteSize() for request in collector.taken["traces"]) < 3_000_000
+
+
 def test_c4_a_collector_that_recovers_gets_what_waited_on_disk(box, collector):
     collector.answer = 500
     process = box.start(TURNS + "input()", **collector.env)

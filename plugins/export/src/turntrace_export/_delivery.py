@@ -21,6 +21,8 @@ from ._recorder import let_go
 PATIENCE_SECONDS = 1.5  # how long a flush waits for one answer
 _RETRY_SECONDS = 3
 _FILE_SPANS = 2048
+_READ_BYTES = 200_000
+_CHARS_PER_WEIGHT = 4096
 
 
 @dataclass
@@ -48,7 +50,8 @@ class Delivery:
         self._queue_size = _size("OTEL_BSP_MAX_QUEUE_SIZE", 2048)
         self._lock = threading.RLock()
         self._wake: SimpleQueue[bool] = SimpleQueue()
-        self._queue: deque[Outgoing] = deque()
+        self._queue: deque[tuple[Outgoing, int]] = deque()
+        self._weight_in = self._weight_out = 0  # two counters, since `add` takes no lock
         self._files: deque[tuple[Path, int]] = deque()  # each with the offset up to which it was delivered
         self._flight: _Flight | None = None
         self._spans_in_file = self._dequeued = self._due = self._refusals = 0
@@ -57,11 +60,13 @@ class Delivery:
 
     @property
     def load(self) -> float:
-        return len(self._queue) / self._queue_size
+        return (self._weight_in - self._weight_out) / self._queue_size
 
     def add(self, span: Outgoing) -> None:
-        self._queue.append(span)
-        if len(self._queue) == self._batch_size:
+        weight = _weight(span)
+        self._queue.append((span, weight))
+        self._weight_in += weight
+        if 0 <= self._weight_in - self._weight_out - self._batch_size < weight:  # this span fills a batch
             self._wake.put(True)
 
     def write(self, *, is_tick: bool = False, everything: bool = False) -> None:
@@ -72,7 +77,7 @@ class Delivery:
             if flight and flight.copies is None and flight.place < due:
                 flight.copies = self._write_apart(flight.spans)
             if self.load >= 1:
-                due = max(due, self._dequeued + len(self._queue) - self._batch_size)
+                due = self._dequeued + len(self._queue)
             if due > self._dequeued:
                 self._spill(self._dequeue(due - self._dequeued))
             if is_tick:
@@ -123,7 +128,7 @@ class Delivery:
             if not self._queue:
                 return False
             place = self._dequeued
-            flight = self._flight = _Flight(self._dequeue(self._batch_size), time.monotonic(), place)
+            flight = self._flight = _Flight(self._dequeue(len(self._queue), self._batch_size), time.monotonic(), place)
         left = self.endpoint.post(flight.spans)
         with self._lock:
             if len(left) < len(flight.spans):
@@ -149,7 +154,7 @@ class Delivery:
         try:
             with path.open("rb") as file:
                 file.seek(offset)
-                while len(flight.spans) < self._batch_size // 2 + 1 and (line := file.readline()):
+                for line in file.readlines(_READ_BYTES):
                     flight.spans += decode(line)
                 end, is_last = file.tell(), not file.read(1)
         except (OSError, ValueError):  # `send` has taken it, or will say what is wrong with it
@@ -177,8 +182,13 @@ class Delivery:
             self._tell(self.endpoint.reason)
         self._refusals += not self.is_taken
 
-    def _dequeue(self, count: int) -> list[Outgoing]:
-        spans = [self._queue.popleft() for _ in range(min(count, len(self._queue)))]
+    def _dequeue(self, count: int, weight: float = float("inf")) -> list[Outgoing]:
+        spans: list[Outgoing] = []
+        limit = self._weight_out + weight
+        while self._queue and len(spans) < count and self._weight_out < limit:
+            span, span_weight = self._queue.popleft()
+            spans.append(span)
+            self._weight_out += span_weight
         self._dequeued += len(spans)
         return spans
 
@@ -189,7 +199,7 @@ class Delivery:
                 before = self._folder.current
                 if self._folder.append(line) != before and before:
                     self._files.append((before, 0))
-                written += count
+                written, self._problem = written + count, ""
                 let_go()
                 self._spans_in_file += count
                 if self._spans_in_file >= _FILE_SPANS:
@@ -199,11 +209,13 @@ class Delivery:
                 self._files.append((before, 0))
             self._problem = cannot_write(self._folder.path, error)
             # Without a disk, the endpoint can still take what fits the queue.
-            kept = spans[written:][: max(0, self._queue_size // 2 - len(self._queue))]
-            self._queue.extendleft(reversed(kept))
-            self._dequeued -= len(kept)
-            if lost := len(spans) - written - len(kept):
-                self._losses.add(lost, self._problem)
+            rest = spans[written:]
+            while rest and self.load < 1:
+                self._queue.appendleft((rest[-1], weight := _weight(rest.pop())))
+                self._dequeued -= 1
+                self._weight_out -= weight
+            if rest:
+                self._losses.add(len(rest), self._problem)
 
     def _seal(self) -> None:
         if self._folder.current:
@@ -239,6 +251,11 @@ class Delivery:
                 f"turntrace: the OTLP endpoint has not taken all spans ({reason}); "
                 f"they are kept on disk, and `turntrace send --dir {self._folder.path}` delivers those still unsent",
             )
+
+
+def _weight(span: Outgoing) -> int:
+    """A span with long texts counts as several, so that the queue and the batch are bounded in bytes too."""
+    return 1 + sum([len(value) for value in span.attributes.values() if isinstance(value, str)]) // _CHARS_PER_WEIGHT
 
 
 def _remove(path: Path) -> None:

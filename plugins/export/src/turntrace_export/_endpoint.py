@@ -20,7 +20,7 @@ _PACKAGE = "opentelemetry.exporter.otlp.proto"
 _CAUSES = (
     r"\[Errno -?\d+\] ([\w ]+)",
     r"\[SSL: (\w+)\]",
-    r"(timed out)",
+    r"(timed out|timeout)\b",
     r"code: (\d+, .*|StatusCode\.\w+)",
     r"reason: (.*)",
     r"Transient error (.*?) encountered",
