@@ -553,6 +553,7 @@ def test_d5_the_500th_step_of_a_growing_history_runs_no_more_of_our_code_than_th
                 api.resource.create(**short)  # only the client is slow with a long one
                 continue
             before = sys.gettrace()
+            gc.disable()  # the core is told of each collection
             sys.settrace(
                 lambda frame, *_: count if frame.f_globals.get("__name__", "").startswith("turntrace") else None
             )
@@ -560,4 +561,5 @@ def test_d5_the_500th_step_of_a_growing_history_runs_no_more_of_our_code_than_th
                 api.resource.create(**api.arguments(history))
             finally:
                 sys.settrace(before)
+                gc.enable()
     assert 0 < lines[500] <= lines[5]
