@@ -101,7 +101,7 @@ def test_the_frameworks_own_telemetry_and_requests_are_the_same_with_and_without
     assert len(traces.find("interaction")) == 1
 
 
-def test_the_app_still_sees_its_own_objects(traces, run):
+def test_tools_that_have_run_still_compare_print_copy_and_pickle_as_before(traces, run):
     seen = []
 
     async def invoke(context: RunContextWrapper, arguments: str):
@@ -109,12 +109,13 @@ def test_the_app_still_sees_its_own_objects(traces, run):
         return "worked"
 
     by_hand = FunctionTool("work", "", {"type": "object", "properties": {}}, invoke)
-    run(agent([call("work")], tools=[by_hand]), "hi")
+    shell, printed = ShellTool(executor=print), repr(by_hand)
+    run(agent([call("work")], tools=[by_hand, shell]), "hi")
     traces.assert_tree(ONE_TOOL)
     assert seen == [RunContextWrapper]  # the framework chose that type from the annotation
     for same in (by_hand, copy.copy(by_hand), copy.deepcopy(by_hand), dataclasses.replace(by_hand)):
-        assert same.on_invoke_tool is invoke
-    assert pickle.loads(pickle.dumps(ShellTool(executor=print))).executor is print
+        assert same.on_invoke_tool == invoke and repr(same) == printed
+    assert pickle.loads(pickle.dumps(shell)).executor is print
     assert agents.OpenAIResponsesModel.get_response is agents.OpenAIResponsesModel.get_response
 
 

@@ -176,6 +176,12 @@ def test_shell_and_hosted_mcp_approvals_pause_too(traces, run, answer):
     )
 
 
+def test_a_handoff_beside_an_approval_happens_after_it(traces, run, answer):
+    lead = agent([call("deploy", "a"), call("transfer_to_billing")], tools=[deploy], handoffs=[agent(name="billing")])
+    assert run(lead, answer(lead, run(lead, "hi"), a=True)).last_agent.name == "billing"
+    assert merged(traces).endswith("    tool.execution\n  tool transfer_to_billing\n    tool.execution\n  llm_request")
+
+
 def two_deep():
     inner = agent([call("deploy", "a"), call("deploy", "b")], name="inner", tools=[deploy])
     middle = agent([call("dig", input="x")], name="middle", tools=[inner.as_tool("dig", "")])

@@ -15,9 +15,9 @@ _TRIPWIRES = [f"{side}GuardrailTripwireTriggered" for side in ("Input", "Output"
 
 
 def _install() -> None:
-    from . import _function_tools, _hooks, _models, _other_tools, _runner, _saved_state
+    from . import _callbacks, _function_tools, _hooks, _models, _other_tools, _runner, _saved_state
 
-    for part in (_saved_state, _function_tools, _other_tools, _hooks, _models, _runner):
+    for part in (_saved_state, _function_tools, _other_tools, _callbacks, _hooks, _models, _runner):
         part.install()
 
 

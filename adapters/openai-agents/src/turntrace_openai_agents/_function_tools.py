@@ -21,7 +21,8 @@ from agents.tool_context import ToolContext
 from turntrace_adapterkit import executing, when_imported
 
 from . import adapter
-from ._patching import Callback, Function, wrap_method, wrap_overrides
+from ._callbacks import intercept
+from ._patching import Function, wrap_method, wrap_overrides
 from ._tree import Call, Run
 
 
@@ -52,7 +53,7 @@ def agent_tool_here() -> Call | None:
 def install() -> None:
     wrap_method(ToolContext, "from_agent_context", _from_agent_context)
     wrap_overrides(agents.Span, {"__exit__": _exit, "set_error": _set_error})
-    Callback(FunctionTool, "on_invoke_tool", _invoke)
+    intercept(FunctionTool, "on_invoke_tool", _invoke)
     module: Any = sys.modules["agents.tool"]
     if hasattr(module, "run_sync_tool"):
         module.run_sync_tool = _in_thread(module.run_sync_tool)

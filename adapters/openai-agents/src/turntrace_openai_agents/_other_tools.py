@@ -10,7 +10,8 @@ from turntrace_adapterkit import executing
 from turntrace_tools import blocked_on_user
 
 from . import adapter
-from ._patching import Callback, Function, StandIn
+from ._callbacks import StandIn, intercept
+from ._patching import Function
 from ._tree import Call, Run
 
 Describe = Callable[..., tuple[str, str | None, Any]]  # from a callback's arguments: the tool's name, call id and input
@@ -20,7 +21,7 @@ class _Editor(StandIn):
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
         is_edit = name in ("create_file", "update_file", "delete_file")
-        return functools.partial(self.through, found) if is_edit else found
+        return functools.partial(self._self_call, found) if is_edit else found
 
 
 def install() -> None:
@@ -28,17 +29,17 @@ def install() -> None:
     patch = _traced(_execute, _describe_edit)
     custom = _traced(_execute, lambda tool, context, text: (tool.name, context.tool_call_id, text))
     handoff = _traced(_hand_off, lambda handoff, context, text: (handoff.tool_name, None, text))
-    Callback(ShellTool, "executor", shell)
-    Callback(LocalShellTool, "executor", shell)
-    Callback(ApplyPatchTool, "editor", patch, _Editor)
-    Callback(CustomTool, "on_invoke_tool", custom)
-    Callback(Handoff, "on_invoke_handoff", handoff)
+    intercept(ShellTool, "executor", shell)
+    intercept(LocalShellTool, "executor", shell)
+    intercept(ApplyPatchTool, "editor", patch, _Editor)
+    intercept(CustomTool, "on_invoke_tool", custom)
+    intercept(Handoff, "on_invoke_handoff", handoff)
 
     approval = _traced(_ask, lambda tool, context, item: (tool.name, item.call_id, item.arguments))
     hosted = _traced(_ask, lambda tool, request: (request.data.name, request.data.id, request.data.arguments))
     for kind in (ShellTool, ApplyPatchTool, CustomTool):
-        Callback(kind, "on_approval", approval)
-    Callback(HostedMCPTool, "on_approval_request", hosted)
+        intercept(kind, "on_approval", approval)
+    intercept(HostedMCPTool, "on_approval_request", hosted)
 
 
 def _describe_edit(tool: ApplyPatchTool, edit: Any) -> tuple[str, str | None, Any]:
