@@ -402,3 +402,34 @@ def test_a_subprocess_keeps_the_parent_the_session_and_the_depth(traces, python)
     )
 
     assert done.stdout.strip() == f"{parent.otel.context.span_id}|s 1,é|1|a"
+
+
+def test_a_span_that_ends_while_one_inside_it_runs_adopts_no_more(traces):
+    with interaction(), tool("bash") as call, execution():
+        call.end()
+        hook("Post").end()
+
+    assert traces.tree() == "interaction\n  tool bash\n    tool.execution\n      hook Post"
+
+
+def test_a_hosts_span_of_another_trace_does_not_take_ours_out_of_the_turn(traces):
+    with interaction(), traces.provider.get_tracer("host").start_as_current_span("job", context.Context()):
+        use("t")
+
+    assert traces.tree() == "interaction\n  tool t\njob"
+
+
+def test_a_turn_that_follows_from_an_ended_one_goes_under_the_hosts_live_span(traces):
+    with traces.provider.get_tracer("host").start_as_current_span("request"):
+        with interaction(agent="1"), tool("t"):
+            late = contextvars.copy_context()
+        late.run(lambda: interaction(agent="2").end())
+
+    assert traces.tree() == "request\n  interaction 1\n    tool t\n  interaction 2"
+
+
+def test_a_subagents_hook_knows_nothing_of_the_tool_that_launched_it(traces):
+    with tool("agent"), subagent("A"):
+        hook("SubagentStart").end(blocking=True)
+
+    assert traces.tree("tool.name") == "tool agent\n  subagent A\n    hook SubagentStart"

@@ -162,3 +162,51 @@ def test_a_turn_that_starts_in_the_last_ones_context_does_not_keep_it_alive(trac
     gc.collect()
 
     assert first() is None
+
+
+def test_a_stream_that_falls_silent_is_swept(traces):
+    next(stream := llm_request("m").stream([1, 2]))
+    traces.advance(TTL)
+
+    assert traces.tree() == "llm_request m [aborted]"
+    stream.close()
+
+
+def test_what_happened_in_a_swept_span_still_counts_for_the_one_around_it(traces):
+    with subagent("A", kind="background"), tool("t"):
+        traces.advance(1000)
+        llm_request("m").end()
+        traces.advance(14399)
+
+        assert traces.find("tool")
+        assert not traces.find("subagent")
+
+
+def test_a_sweep_leaves_nothing_of_its_guess_on_the_span(traces):
+    with blocked_on_user() as wait:
+        traces.advance(TTL)
+        wait.end("denied")
+
+    assert traces.spans[1].attributes["decision"] == "cancel"
+    assert "source" not in traces.spans[1].attributes
+
+
+def test_a_sweep_runs_at_least_four_times_per_ttl(python):
+    done = python("""
+        import queue, threading, turntrace
+        from opentelemetry.sdk.trace import TracerProvider
+        from turntrace._spans import _open
+
+        class Wake(queue.SimpleQueue):
+            def get(self, timeout):
+                print(timeout, flush=True)
+                asleep.set()
+                threading.Event().wait()
+
+        _open.wake, asleep = Wake(), threading.Event()
+        turntrace.configure(tracer_provider=TracerProvider(), ttl_seconds=20)
+        turntrace.interaction().end()
+        asleep.wait(60)
+    """)
+
+    assert float(done.stdout) <= 5

@@ -97,3 +97,11 @@ def test_the_hosts_providers_get_them_even_when_set_after_configure(python):
 
     assert "turntrace.subagent_execution" in done.stdout
     assert "turntrace.subagent.execution.count" in done.stdout
+
+
+def test_a_record_has_no_stack_trace(traces):
+    traces.configure(plugins=[signals := Signals()], error_text="full")
+    hook("Pre").end(error=OSError("no"))
+
+    assert "exception.stacktrace" in traces.one("hook").attributes
+    assert [key for key in signals.records()[0].attributes if key.startswith("exception.")] == ["exception.message"]
