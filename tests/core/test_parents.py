@@ -409,7 +409,7 @@ def test_a_span_that_ends_while_one_inside_it_runs_adopts_no_more(traces):
         call.end()
         hook("Post").end()
 
-    assert traces.tree() == "interaction\n  tool bash\n    tool.execution\n      hook Post"
+    assert traces.tree() == "interaction\n  tool bash\n    tool.execution\n  hook Post"
 
 
 def test_a_hosts_span_of_another_trace_does_not_take_ours_out_of_the_turn(traces):
