@@ -19,16 +19,15 @@ MEMORY_TARGET_MB = 30
 
 def agent(spans: int) -> None:
     import turntrace
-    from turntrace_llm import llm_request
+    from turntrace_hooks import hook
     from turntrace_tools import execution, tool
 
     async def task(session: str) -> None:
         for _ in range(spans // (THREADS * TASKS * TURN_SPANS)):
             with turntrace.interaction(session_id=session):
                 for step in range(3):
-                    with llm_request("model", provider="openai") as call:
-                        call.set(input_tokens=1000 + step, output_tokens=50, cost_usd=0.01)
-                    with tool("bash", call_id=f"call-{step}"), execution():
+                    # No model call: loading the prices would set the peak, and hide any growth below it.
+                    with tool("bash", call_id=f"call-{step}"), hook("PreToolUse"), execution():
                         await asyncio.sleep(0)
 
     async def tasks(thread: int) -> None:

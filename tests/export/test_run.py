@@ -73,7 +73,9 @@ def test_c9_a_provider_that_the_program_sets_later_gets_its_spans_and_ours(box):
         from opentelemetry.sdk.trace import TracerProvider, export
         from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
         interaction().end()
-        provider, memory = TracerProvider(), InMemorySpanExporter()
+        class Unhashable(TracerProvider):  # as Logfire's is
+            __hash__ = None
+        provider, memory = Unhashable(), InMemorySpanExporter()
         provider.add_span_processor(export.SimpleSpanProcessor(memory))
         trace.set_tracer_provider(provider)
         with interaction(), tool("mine"):

@@ -88,7 +88,9 @@ def test_c7_the_hosts_providers_get_the_bridged_span_without_content(box):
         LOGS
         + """
 from opentelemetry.sdk.trace import TracerProvider, export
-provider, logger_provider = TracerProvider(), sdk_logs.LoggerProvider()
+class Unhashable(sdk_logs.LoggerProvider):
+    __hash__ = None
+provider, logger_provider = TracerProvider(), Unhashable()
 provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter()))
 trace.set_tracer_provider(provider)
 logs.set_logger_provider(logger_provider)

@@ -2,7 +2,6 @@
 
 import os
 import time
-import weakref
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
@@ -30,7 +29,7 @@ class Providers:
     def __init__(self, config: Config) -> None:
         self.output = Output(config)
         self.folder = folder_of(config)
-        self._taps: weakref.WeakKeyDictionary[Any, Tap] = weakref.WeakKeyDictionary()
+        self._taps: dict[int, tuple[object, Tap]] = {}  # by identity: not every provider can be hashed
         self._endpoint: tuple[object, Endpoint] | None = None
         self._couriers: list[Courier] = []
 
@@ -89,11 +88,11 @@ class Providers:
                     "tap", "turntrace: the application's provider is not the SDK's, so nothing is recorded"
                 )
             return
-        if record and provider not in self._taps:
-            self._taps[provider] = Tap(self.output, deliver=False)
-            provider.add_span_processor(self._taps[provider])
-        if provider in self._taps:
-            self._taps[provider].is_on = record
+        if id(provider) in self._taps:
+            self._taps[id(provider)][1].is_on = record
+        elif record:
+            provider.add_span_processor(tap := Tap(self.output, deliver=False))
+            self._taps[id(provider)] = provider, tap
         if record:
             delivery = self.output.delivery
             self.output.direct(self.folder, record=True, endpoint=delivery.endpoint if delivery else None)

@@ -4,7 +4,6 @@ import importlib
 import importlib.util
 import math
 import threading
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,7 +18,7 @@ _sdk = importlib.import_module(f"opentelemetry.sdk.{_LOGS}")
 # On a span, these would be counted as another call, or as its tokens again.
 _COUNTED = ("turntrace.type", "gen_ai.operation.name", "gen_ai.tool.name", "gen_ai.tool.call.id", "gen_ai.usage.")
 _ERROR = 17
-_bridges: "weakref.WeakKeyDictionary[Any, _Bridge]" = weakref.WeakKeyDictionary()
+_bridges: "dict[int, tuple[object, _Bridge]]" = {}  # by identity: not every provider can be hashed
 _writing = threading.local()
 
 
@@ -28,11 +27,11 @@ def attach(config: Config, provider: Any) -> Any:
         provider = _sdk.LoggerProvider(shutdown_on_exit=False)
         if config.settings.get("global_providers", True):
             _api.set_logger_provider(provider)
-    if provider in _bridges:
-        _bridges[provider].follow(config)
+    if id(provider) in _bridges:
+        _bridges[id(provider)][1].follow(config)
     elif hasattr(provider, "add_log_record_processor"):
-        _bridges[provider] = _Bridge(config)
-        provider.add_log_record_processor(_bridges[provider])
+        provider.add_log_record_processor(bridge := _Bridge(config))
+        _bridges[id(provider)] = provider, bridge
     else:
         config.warn_once("logbridge", "turntrace: the logger provider is not the SDK's, so no record is bridged")
     return provider
