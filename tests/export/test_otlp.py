@@ -39,6 +39,25 @@ def test_with_record_dir_the_same_spans_are_delivered_and_recorded(box, collecto
     assert {span.span_id: span for span in recorded} == {span.span_id: span for span in collector.spans}
 
 
+def test_an_exporter_that_is_first_needed_at_exit_or_in_a_fork_delivers(box, collector):
+    result = box.run(
+        """
+        configure()
+        assert "requests" not in sys.modules
+        tool("parent").end()
+        while "requests" not in sys.modules:  # fork while the sender is importing
+            time.sleep(0.001)
+        if (child := os.fork() if hasattr(os, "fork") else -1) <= 0:
+            tool("child").end()
+        else:
+            os.waitpid(child, 0)
+        """,
+        OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"{collector.url}/v1/traces",
+    )
+    box.run("configure()\ntool('brief').end()", OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"{collector.url}/v1/traces")
+    assert labels(collector.spans) == ["brief", "child", "parent"], result.stderr
+
+
 def test_grpc_is_used_when_the_protocol_says_so(box):
     pytest.importorskip("opentelemetry.exporter.otlp.proto.grpc")
     import grpc

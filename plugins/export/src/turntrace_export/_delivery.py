@@ -116,6 +116,9 @@ class Delivery:
 
     def keep_sending(self) -> None:
         while self._wake.get():
+            if self._has_work():
+                with suppress(Exception):  # the first export meets it again, and gives the reason
+                    self.endpoint.connect()  # here, so that its time is not held against the endpoint
             while time.monotonic() >= self._retry_at and (self._send_queued() or self._send_file()):
                 pass
 

@@ -6,6 +6,7 @@ import importlib.util
 import logging
 import os
 import re
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,9 @@ _CAUSES = (
     r"Transient error (.*?) encountered",
 )
 _complaints: contextvars.ContextVar[list[str]] = contextvars.ContextVar("turntrace complaints")
+_importing = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child would wait for ever on an import that another thread had begun
+    os.register_at_fork(before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release)
 
 
 def variable(signal: str, name: str) -> str:
@@ -54,17 +58,33 @@ class Endpoint:
         self._earlier: list[str] = []
         self._options = options
         self._is_grpc = is_grpc(signal)
-        package = f"{_PACKAGE}.{'grpc' if self._is_grpc else 'http'}"
-        module, name = _EXPORTERS[signal]
-        if not importlib.util.find_spec(package):
-            raise ImportError("OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc")
-        if not importlib.util.find_spec(f"{package}.{module}"):
-            module = f"_{module}"  # the log exporter's name before 1.46
-        self.exporter_class = getattr(importlib.import_module(f"{package}.{module}"), name)
-        for logger in (f"{package}.{module}", f"{package}.exporter"):
-            logging.getLogger(logger).addFilter(_keep_complaint)
-        self._pid = os.getpid()
-        self.exporter = self._connect()
+        self._signal, self._package = signal, f"{_PACKAGE}.{'grpc' if self._is_grpc else 'http'}"
+        self._pid = 0
+        self._exporter: Any = None
+        if self._is_grpc:
+            if not importlib.util.find_spec(self._package):
+                raise ImportError("OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc")
+            self.connect()  # now, since gRPC starts threads, and could not at exit
+
+    def connect(self) -> None:
+        """Left to the first batch, as the exporter's imports take longer than all the rest of `configure()`."""
+        if self._pid != os.getpid():  # a fork must not share its parent's connection
+            self._exporter, self._pid = self.new_exporter(), os.getpid()
+
+    def new_exporter(self) -> Any:
+        module, name = _EXPORTERS[self._signal]
+        options = dict(self._options)
+        with _importing:
+            if not importlib.util.find_spec(f"{self._package}.{module}"):
+                module = f"_{module}"  # the log exporter's name before 1.46
+            for logger in module, "exporter":
+                logging.getLogger(f"{self._package}.{logger}").addFilter(_keep_complaint)
+            if not self._is_grpc and not any(re.search("OTEL_.*_CREDENTIAL_PROVIDER", name) for name in os.environ):
+                import requests
+
+                options["session"] = requests.Session()
+                options["session"].hooks["response"].append(_refuse_redirect)
+            return getattr(importlib.import_module(f"{self._package}.{module}"), name)(**options)
 
     @property
     def reason(self) -> str:
@@ -96,22 +116,12 @@ class Endpoint:
         _complaints.set(complaints)
         context.attach(context.set_value("suppress_instrumentation", True))  # our own requests make no spans
         try:
-            if self._pid != os.getpid():  # a fork must not share its parent's connection
-                self._pid, self.exporter = os.getpid(), self._connect()
-            if self.exporter.export(data).name == "SUCCESS":
+            self.connect()
+            if self._exporter.export(data).name == "SUCCESS":
                 return True
         except Exception as error:
             complaints.append(type(error).__name__)
         return False
-
-    def _connect(self) -> Any:
-        if self._is_grpc or any(name.endswith("_CREDENTIAL_PROVIDER") for name in os.environ if "OTEL_" in name):
-            return self.exporter_class(**self._options)
-        import requests
-
-        session = requests.Session()
-        session.hooks["response"].append(_refuse_redirect)
-        return self.exporter_class(session=session, **self._options)
 
 
 def _refuse_redirect(response: Any, **_: object) -> None:

@@ -90,7 +90,7 @@ def _meter_provider(courier: Courier, output: Output) -> tuple[Any, Callable[[An
     from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 
     # The reader takes its temporality from a real exporter, so a second one lends it that.
-    exporter = courier.endpoint.exporter_class()
+    exporter = courier.endpoint.new_exporter()
     exporter.export = courier.export
     return MeterProvider([PeriodicExportingMetricReader(exporter)], shutdown_on_exit=False), metrics.set_meter_provider
 
