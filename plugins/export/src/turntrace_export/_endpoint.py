@@ -29,7 +29,9 @@ _CAUSES = (
 _complaints: contextvars.ContextVar[list[str]] = contextvars.ContextVar("turntrace complaints")
 _importing = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child would wait for ever on an import that another thread had begun
-    os.register_at_fork(before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release)
+    os.register_at_fork(
+        before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
+    )
 
 
 def variable(signal: str, name: str) -> str:
@@ -82,6 +84,8 @@ class Endpoint:
             if not self._is_grpc and not any(re.search("OTEL_.*_CREDENTIAL_PROVIDER", name) for name in os.environ):
                 import requests
 
+                for late in "netrc", "encodings.idna":  # the first request would import them, outside the lock
+                    importlib.import_module(late)
                 options["session"] = requests.Session()
                 options["session"].hooks["response"].append(_refuse_redirect)
             return getattr(importlib.import_module(f"{self._package}.{module}"), name)(**options)
