@@ -6,7 +6,7 @@ MEMBERS := core cli $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject
 PROJECTS := pyproject.toml constraints.txt $(MEMBERS:%=%/pyproject.toml)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt $(MEMBERS:%=--editable %)
 
-.PHONY: bench backends demo test lint env dist pins clean
+.PHONY: lowest bench backends demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
@@ -21,6 +21,12 @@ backends: env $(VENV)/phoenix/.installed
 
 bench: env .venv-bench/.members
 	for name in spans stalls peers adapters reading; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+
+# The tests again, with the lowest version of everything that the packages declare.
+lowest: | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct $(MEMBERS:%=--editable %) --group test
+	.venv-lowest/bin/pytest -n 2 --ignore tests/adapters --ignore tests/test_install.py $(ARGS)
 
 lint: env
 	$(BIN)/ruff check .
@@ -37,8 +43,8 @@ dist: $(UV)
 
 # Moves constraints.txt on to the newest versions.
 pins: $(UV)
-	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --no-sources --group dev \
-		$(MEMBERS:%=%/pyproject.toml) --overrides /dev/null | grep -v turntrace > constraints.txt
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev --group instrumentors --group build $(MEMBERS:%=%/pyproject.toml) | grep -v -e '^-e' -e turntrace > constraints.txt
 
 clean:
 	rm -rf $(VENV) dist
@@ -66,7 +72,7 @@ $(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
 	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
 	touch $@
 
-.PHONY: bench-adapters
+.PHONY: lowest bench-adapters
 bench-adapters: $(VENV)/instrumentors/.installed
 	$(<D)/bin/python -m benchmarks.adapters $(ARGS)
 
