@@ -344,9 +344,9 @@ def test_d1_several_approvals_at_once_each_get_their_decision(traces, run, mode)
 def test_approvals_answered_one_at_a_time_each_keep_their_length(traces, run):
     graph = agent(["ask ask"], [ask])
     run(graph, HELLO)
-    for answer in ("yes", "No."):
+    for asked, answer in zip(graph.get_state(THREAD).interrupts, ("yes", "No."), strict=True):
         traces.advance(10)
-        run(graph, Command(resume={graph.get_state(THREAD).interrupts[0].id: answer}))
+        run(graph, Command(resume={asked.id: answer}))
     expected = """
         interaction main
           llm_request
@@ -715,6 +715,19 @@ def test_the_app_sees_the_same_chunks_state_history_and_callbacks(traces):
     traces.configure(disable=["langgraph"])
     assert observe() == traced
     assert len(traces.spans) == count > 0
+
+
+def test_callbacks_bound_to_a_graph_or_inherited_by_a_subagent_are_called_once(traces):
+    seen = []
+
+    class Listener(BaseCallbackHandler):
+        def on_tool_start(self, serialized, text, **details):
+            seen.append(serialized["name"])
+
+    graph = agent(["delegate"], [delegating(agent(["work"], [work], name="helper"))])
+    graph.with_config(callbacks=[Listener()]).invoke(HELLO, THREAD)
+    assert seen == ["delegate", "work"]
+    assert len(traces.find("tool")) == 2
 
 
 def test_a_checkpointer_that_refuses_the_token_does_not_stop_the_app(traces, caplog):

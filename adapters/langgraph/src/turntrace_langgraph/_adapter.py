@@ -24,6 +24,7 @@ def _install() -> None:
     register_post_import_hook(trace_tool_nodes, "langgraph.prebuilt.tool_node")
 
 
+# Before 1.2.5, the callback that we add to a run would replace those bound to its graph.
 adapter = Adapter(
-    "langgraph", module="langgraph.pregel", distribution="langgraph", versions=">=1.3,<2", install=_install
+    "langgraph", module="langgraph.pregel", distribution="langgraph", versions=">=1.2.5,<2", install=_install
 )
