@@ -170,8 +170,9 @@ class Run:
         if is_paused:
             for span in reversed(list(self.running)):  # left behind by their node, and run afresh after the pause
                 span.end("paused")
-            if isinstance(error, PAUSES) and self.thread.task and self._outer and not self._outer.span.outcome:
-                self.held[self.key] = self.span  # the pause goes on up
+            goes_up = isinstance(error, GraphInterrupt) or (isinstance(error, GraphDrained) and self.thread.task)
+            if goes_up and self._outer and not self._outer.span.outcome:
+                self.held[self.key] = self.span
                 return None
         asked = {key: self.questions[key] for key in self._beneath(self.questions, self.key)}
         token = self.span.suspend() if is_paused and not self.span.outcome else None

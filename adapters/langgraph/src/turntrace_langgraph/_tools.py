@@ -144,6 +144,7 @@ def trace_tools() -> None:
         with block as call:
             if copy := _with_traced(instance, "func", call):
                 call.result = plain_run.__get__(copy)(*args, **kwargs)
+                _keep_cached(copy, instance)
             else:
                 with Execution(call) as part:
                     call.result = part.result = wrapped(*args, **kwargs)
@@ -155,6 +156,7 @@ def trace_tools() -> None:
         with block as call:
             if copy := _with_traced(instance, "coroutine" if getattr(instance, "coroutine", None) else "func", call):
                 call.result = await plain_arun.__get__(copy)(*args, **kwargs)
+                _keep_cached(copy, instance)
             else:
                 with Execution(call) as part:
                     part.span.state[_ENDS_LATE] = True
@@ -182,6 +184,12 @@ def _with_traced(instance: Any, field: str, call: Call) -> BaseTool | None:
 
     traced = functools.wraps(function)(execute if field == "func" else aexecute)
     return cast(BaseTool, instance.model_copy(update={field: traced}))
+
+
+def _keep_cached(copy: BaseTool, instance: BaseTool) -> None:
+    """What a tool works out on its first call would otherwise be worked out again by every copy."""
+    for name in vars(copy).keys() - vars(instance).keys():
+        vars(instance)[name] = vars(copy)[name]
 
 
 async def let_tool_finish() -> None:
