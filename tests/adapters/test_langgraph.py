@@ -52,7 +52,7 @@ class Model(BaseChatModel):
     def bind_tools(self, tools, **options):
         return self
 
-    def _generate(self, messages, stop=None, run_manager=None):
+    def _generate(self, messages, stop=None, run_manager=None, **options):
         step = sum(message.type == "ai" for message in messages)
         names = self.steps[step].split() if step < len(self.steps) else []
         calls = [{"name": name, "args": {}, "id": f"c{step}.{place}"} for place, name in enumerate(names)]
@@ -758,6 +758,15 @@ def test_content_is_written_in_the_conventions_form_when_asked_for(traces):
     assert (call["gen_ai.tool.call.arguments"], call["gen_ai.tool.call.result"]) == ("{}", '"found"')
     history = json.loads(traces.find("llm_request")[1].attributes["gen_ai.input.messages"])
     assert [message["parts"][0]["type"] for message in history] == ["text", "tool_call", "tool_call_response"]
+
+
+def test_tool_definitions_are_written_without_a_servers_credentials(traces):
+    traces.configure(capture_content=True)
+    model = Model(steps=[]).bind(tools=[{"type": "mcp", "headers": {"x-key": "secret"}}])
+    graph_of(think=lambda state: {"messages": [model.invoke("hi")]}).invoke(HELLO, THREAD)
+    assert json.loads(traces.one("llm_request").attributes["gen_ai.tool.definitions"]) == [
+        {"type": "mcp", "name": "mcp"}
+    ]
 
 
 def test_d5_the_adapters_work_for_a_step_does_not_grow_with_the_history(traces):

@@ -1,12 +1,12 @@
 """Where the adapter attaches."""
 
-from turntrace_adapterkit import Adapter
+from turntrace_adapterkit import Adapter, when_imported
 
 
 def _install() -> None:
     from langchain_core.language_models import BaseChatModel
     from langgraph.pregel import Pregel
-    from wrapt import register_post_import_hook, wrap_function_wrapper
+    from wrapt import wrap_function_wrapper
 
     from . import _graphs, _middleware, _models, _tools
 
@@ -21,7 +21,7 @@ def _install() -> None:
     def trace_tool_nodes(module: object) -> None:
         wrap_function_wrapper(module, "ToolNode.__init__", _middleware.new_tool_node)
 
-    register_post_import_hook(trace_tool_nodes, "langgraph.prebuilt.tool_node")
+    when_imported("langgraph.prebuilt.tool_node", trace_tool_nodes)
 
 
 # Before 1.2.5, the callback that we add to a run would replace those bound to its graph.

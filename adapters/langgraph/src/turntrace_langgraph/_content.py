@@ -5,13 +5,9 @@ from typing import Any
 
 from langchain_core.messages import convert_to_messages
 from langchain_core.prompt_values import PromptValue
-from turntrace import Span
+from turntrace_adapterkit.messages import output, reasoning, text, tool_call, tool_result
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
-
-
-def is_wanted(span: Span) -> bool:
-    return span.on and span.config.gate.capture_content
 
 
 def of_state(state: Any, only_last: bool = False) -> list[Any] | None:
@@ -47,19 +43,24 @@ def of_arguments(tool: Any, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _message(message: Any) -> dict[str, Any]:
     if message.type == "tool":
-        parts = [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.content}]
-    else:
-        parts = [_part(block) for block in message.content_blocks]
-    converted = {"role": getattr(message, "role", None) or _ROLES.get(message.type, message.type), "parts": parts}
-    if reason := message.response_metadata.get("finish_reason") or message.response_metadata.get("stop_reason"):
-        converted["finish_reason"] = reason
-    return converted
+        return {"role": "tool", "parts": [tool_result(message.tool_call_id, message.content)]}
+    parts = [_part(block) for block in message.content_blocks]
+    if reason := finish_reason(message):
+        return output(parts, reason)
+    return {"role": getattr(message, "role", None) or _ROLES.get(message.type, message.type), "parts": parts}
+
+
+def finish_reason(message: Any) -> str | None:
+    about: dict[str, str] = message.response_metadata
+    return about.get("finish_reason") or about.get("stop_reason")
 
 
 def _part(block: dict[str, Any]) -> dict[str, Any]:
-    kind = block["type"]
-    if kind in ("text", "reasoning"):
-        return {"type": kind, "content": block.get(kind, "")}
-    if kind in ("tool_call", "tool_call_chunk"):
-        return {"type": "tool_call", "id": block.get("id"), "name": block.get("name"), "arguments": block.get("args")}
-    return block
+    match block["type"]:
+        case "text":
+            return text(block.get("text", ""))
+        case "reasoning":
+            return reasoning(block.get("reasoning", ""))
+        case "tool_call" | "tool_call_chunk":
+            return tool_call(block.get("id"), block.get("name"), block.get("args"))
+    return {"type": block["type"]}  # inline media would crowd out the conversation

@@ -8,6 +8,7 @@ from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import ToolMessage
 from langgraph.callbacks import GraphCallbackHandler
 from langgraph.errors import GraphInterrupt
+from turntrace_adapterkit.messages import capturing
 from turntrace_tools import tool
 
 from . import _content
@@ -72,7 +73,7 @@ class Events(GraphCallbackHandler):
 
     @adapter.guarded
     def _note_output(self, outputs: Any) -> None:
-        if _content.is_wanted(self._run.span) and not self._run.interrupted:
+        if capturing(self._run.span) and not self._run.interrupted:
             self._run.span.set(output_messages=_content.of_state(outputs, only_last=True))
 
     @adapter.guarded

@@ -15,11 +15,11 @@ from weakref import WeakSet
 import turntrace
 from langgraph.errors import GraphInterrupt
 from turntrace import Span
+from turntrace_adapterkit.messages import capturing
 from turntrace_hooks import hook
 
-from . import _content
 from ._adapter import adapter
-from ._run import REFUSED, Question, part_key, run_around
+from ._run import PAUSES, REFUSED, Question, part_key, run_around
 from ._tools import Part, calling
 
 _NODE_EVENTS = {"before_agent", "before_model", "after_model", "after_agent", "pre_model_hook", "post_model_hook"}
@@ -73,7 +73,7 @@ def trace_hooks(graph: Any) -> None:
             for slot in ("func", "afunc"):
                 if (function := getattr(runnable, slot, None)) and not hasattr(function, _OURS):
                     around = _approval if _is_approver(function) else functools.partial(_node, event, name or event)
-                    setattr(runnable, slot, _wrap(function, around, is_async=slot == "afunc"))
+                    setattr(runnable, slot, _wrap(function, around, is_async=slot == "afunc", arity=1))
         elif node_name in ("model", "tools"):
             for value in list(getattr(runnable, "__dict__", {}).values()):
                 _trace_closure(value)
@@ -122,9 +122,11 @@ def _trace_cell(cell: CellType) -> None:
                 )
 
 
-def _wrap(function: Any, around: _Around, *, is_async: bool) -> Any:
+def _wrap(function: Any, around: _Around, *, is_async: bool, arity: int = 2) -> Any:
+    """A call that does not have `arity` positional arguments is not one that we know, and goes untraced."""
+
     def block(visit: _Visit) -> AbstractContextManager[Any]:
-        return around(visit) if adapter.on and turntrace.current() else nullcontext()
+        return around(visit) if adapter.on and len(visit.args) == arity and turntrace.current() else nullcontext()
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         with block(visit := _Visit(args)):
@@ -155,7 +157,7 @@ def _wrapping(span: Span, visit: _Visit) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if error is visit.error and not isinstance(error, GraphInterrupt):
+        if error is visit.error and not isinstance(error, PAUSES):
             span.end()
         raise
     if not visit.passed_on:
@@ -207,5 +209,5 @@ def _ask_for_each_call(state: Any, pause: GraphInterrupt) -> None:
     calls = iter(next(message.tool_calls for message in reversed(state["messages"]) if message.type == "ai"))
     for index, action in enumerate(interrupt.value["action_requests"]):
         call = next(call for call in calls if (call["name"], call["args"]) == (action["name"], action["args"]))
-        content = {"arguments": call["args"]} if _content.is_wanted(run.span) else {}
+        content = {"arguments": call["args"]} if capturing(run.span) else {}
         run.ask(call["name"], call["id"], Question(interrupt, index), **content)

@@ -8,6 +8,7 @@ from typing import Any
 
 import turntrace
 from turntrace import Span
+from turntrace_adapterkit.messages import capturing, tools
 from turntrace_llm import llm_request
 
 from . import _content
@@ -110,7 +111,7 @@ def _request(model: Any, args: Any, kwargs: Any) -> Span | None:
     names = (getattr(model, key, None) for key in ("model_name", "model", "model_id", "deployment_name"))
     name = kwargs.get("model") or next((name for name in names if name and isinstance(name, str)), None)
     request = llm_request(name or type(model).__name__, _provider(model.__class__)).start()
-    if _content.is_wanted(request):
+    if capturing(request):
         _note_prompt(request, args[0] if args else kwargs.get("messages", kwargs.get("input")), kwargs.get("tools"))
     return request
 
@@ -127,8 +128,8 @@ def _provider(kind: type) -> str | None:
 
 
 @adapter.guarded
-def _note_prompt(request: Span, prompt: Any, tools: Any) -> None:
-    request.set(input_messages=_content.of_prompt(prompt), tool_definitions=tools)
+def _note_prompt(request: Span, prompt: Any, definitions: Any) -> None:
+    request.set(input_messages=_content.of_prompt(prompt), tool_definitions=tools(definitions) or None)
 
 
 @adapter.guarded
@@ -139,21 +140,24 @@ def _note_result(request: Span, result: Any) -> None:
 @adapter.guarded
 def _note_replies(request: Span, replies: list[Any], streamed: bool = False) -> None:
     """`replies` are a stream's chunks, or one message for each prompt. Either way, their usage adds up."""
+    # A client's adapter knows better, but has seen only the last prompt of several.
+    if "input_tokens" not in request.fields or (len(replies) > 1 and not streamed):
+        request.set(**_facts(replies))
+    if replies and capturing(request):
+        whole = [replies[0] + replies[1:]] if streamed and len(replies) > 1 else replies
+        request.set(output_messages=_content.of_messages(whole))
+
+
+def _facts(replies: list[Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     usage: Counter[str] = Counter()
     for reply in replies:
-        about = reply.response_metadata
-        reason = about.get("finish_reason") or about.get("stop_reason")
+        about, reason = reply.response_metadata, _content.finish_reason(reply)
         said = {"response_id": about.get("id"), "response_model": about.get("model_name")}
         found |= {name: value for name, value in {**said, "finish_reasons": reason and [reason]}.items() if value}
         if counts := getattr(reply, "usage_metadata", None):
             usage.update(_usage(counts))
-    # A client's adapter knows better, but has seen only the last prompt of several.
-    known = request.fields if streamed or len(replies) == 1 else {}
-    request.set(**{name: value for name, value in {**found, **usage}.items() if name not in known})
-    if replies and _content.is_wanted(request):
-        whole = [replies[0] + replies[1:]] if streamed and len(replies) > 1 else replies
-        request.set(output_messages=_content.of_messages(whole))
+    return {**found, **usage}
 
 
 def _usage(counts: Any) -> Counter[str]:

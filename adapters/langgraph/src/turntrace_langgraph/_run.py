@@ -16,6 +16,7 @@ import turntrace
 from langgraph.errors import GraphDrained, GraphInterrupt
 from langgraph.types import Command
 from turntrace import Span
+from turntrace_adapterkit.messages import capturing
 from turntrace_tools import blocked_on_user, tool
 
 from . import _content
@@ -93,7 +94,7 @@ class Run:
             self._resume(pause)
         elif held := self.held.pop(self.key, None):
             self.span = held
-        elif _content.is_wanted(self.span.start()):
+        elif capturing(self.span.start()):
             self.span.set(input_messages=_content.of_state(self._input))
 
     def _resume(self, pause: Pause) -> None:

@@ -12,6 +12,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from turntrace import Span
 from turntrace_adapterkit import executing
+from turntrace_adapterkit.messages import capturing
 from turntrace_tools import tool
 from wrapt import wrap_function_wrapper
 
@@ -82,7 +83,7 @@ class Call(Part):
         del span.state[_CALL]
         if self.run and self.run.held:
             self.run.release(self.key)
-        if self.result is not None and _content.is_wanted(span):
+        if self.result is not None and capturing(span):
             span.set(result=self.result.content if isinstance(self.result, ToolMessage) else self.result)
         if error is not None:
             span.end_with(error)
@@ -124,7 +125,7 @@ def calling(name: str, call_id: str | None, arguments: Any) -> Call | nullcontex
     if call and call.id == call_id and (call_id or here.type.name == "hook"):
         return nullcontext(call)  # it is already open further out
     call = Call(here, name, call_id)
-    if _content.is_wanted(call.span.start()):
+    if capturing(call.span.start()):
         call.span.set(arguments=arguments)
     return call
 
