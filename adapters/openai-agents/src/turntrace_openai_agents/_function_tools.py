@@ -93,7 +93,8 @@ def _invoke(tool: FunctionTool, function: Function, *args: Any) -> Any:
     attempt = attempt_in(Run.here())
     if attempt is None or attempt.invoked or not _prepare(attempt, tool):
         return function(*args)
-    return (_await_thread if attempt.needs_thread else _execute)(attempt, function, args)
+    execute = _await_thread if attempt.needs_thread else _execute_agent if attempt.is_agent else _execute
+    return execute(attempt, function, args)
 
 
 @adapter.guarded
@@ -115,6 +116,16 @@ async def _await_thread(attempt: Attempt, function: Function, args: tuple[Any, .
 
 
 async def _execute(attempt: Attempt, function: Function, args: tuple[Any, ...]) -> Any:
+    with executing(attempt.call.span) as span:
+        attempt.call.execution = span
+        result = attempt.result = await function(*args)
+        if attempt.error:
+            span.end(error=attempt.error)
+    return result
+
+
+async def _execute_agent(attempt: Attempt, function: Function, args: tuple[Any, ...]) -> Any:
+    """This execution stays open if its subagent pauses."""
     call = attempt.call
     span = call.execution = call.execution or executing(call.span)
     try:

@@ -14,6 +14,7 @@ from ._patching import Function, wrap_overrides
 from ._tree import Run
 
 _PARAMETERS = ("system_instructions", "input", "model_settings", "tools")
+_OPENAI_MODELS = {OpenAIResponsesModel, OpenAIChatCompletionsModel}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -31,7 +32,8 @@ class _Request:
         """Write what the client's adapter, which sees the provider's own answer, has not."""
         span = self.span
         if run := self.run:
-            span.set(attempt=run.failed_requests + 1 if run.failed_requests else None)
+            if run.failed_requests:
+                span.set(attempt=run.failed_requests + 1)
             run.failed_requests = 0 if succeeded else run.failed_requests + 1
         if "response_model" in span.fields or "input_tokens" in span.fields:
             return
@@ -82,7 +84,7 @@ def _identify(model: Model) -> tuple[str | None, str | None]:
     name = getattr(model, "model", None)
     if not isinstance(name, str):
         return None, None
-    if isinstance(model, OpenAIResponsesModel | OpenAIChatCompletionsModel):
+    if not _OPENAI_MODELS.isdisjoint(type(model).__mro__):
         return name, "openai"
     provider, slash, rest = name.partition("/")  # as LiteLLM and any-llm name them
     return (rest, provider) if slash else (name, None)
