@@ -499,11 +499,16 @@ def test_a_run_inside_a_tool_is_a_subagent(traces, run, how):
 
 @pytest.mark.parametrize("how", ["task", "streaming_task", "thread"])
 def test_a7_a_run_that_a_tool_hands_off_has_a_trace_of_its_own(traces, how):
-    turn_over, started = threading.Event(), []
+    begun, turn_over, started = threading.Event(), threading.Event(), []
 
     @function_tool
     def linger():
+        begun.set()
         assert turn_over.wait(30)
+
+    async def once_begun(request):  # a bare thread keeps its parent only while the turn is open
+        assert await asyncio.to_thread(begun.wait, 30)
+        return ModelStep(output=[assistant_message("done")])
 
     helper = agent([call("linger")], name="helper", tools=[linger])
 
@@ -516,7 +521,7 @@ def test_a7_a_run_that_a_tool_hands_off_has_a_trace_of_its_own(traces, how):
 
     async def main():
         launch = function_tool(in_thread if how == "thread" else in_task, name_override="launch")
-        await Runner.run(agent([call("launch")], tools=[launch]), "hi")
+        await Runner.run(agent([call("launch")], ModelStep.respond(once_begun), tools=[launch]), "hi")
         turn_over.set()
         started[0].join() if how == "thread" else await started[0]
 
