@@ -1,12 +1,16 @@
 """How adapters attach, each case in a process of its own."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from examples.scripted_model import ScriptedModel
 from tests.adapters.clients import SCRIPT
 
+ROOT = Path(__file__).parents[2]
 CALLS = """
 def call():
     history = [{"role": "user", "content": "hi"}]
@@ -92,3 +96,10 @@ print(type(toy.__loader__).__name__, toy.__spec__.loader is toy.__loader__)
 """
     done = python(TOY.format(">0.1", "print('installed')") + app)
     assert done.stdout == "False\ninstalled\nSourceFileLoader True\n"
+
+
+def test_the_example_runs_offline(tmp_path):
+    command = [sys.executable, "-m", "turntrace_cli", "run", ROOT / "examples/with_clients.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
+    assert done.stdout == "Lantern - It is short and easy to say.\n"
+    assert recorded(tmp_path) == ["turntrace.llm_request", "turntrace.llm_request", "turntrace.interaction"]

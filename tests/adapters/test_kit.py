@@ -1,0 +1,84 @@
+"""The rule for subagents, the message converters, and the tables of the adapters' shared pages."""
+
+import asyncio
+import importlib
+import re
+import threading
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import pytest
+import turntrace_adapterkit
+from turntrace_adapterkit import agent_span, agent_span_async, executing, messages
+from turntrace_llm._request import RequestResult
+from turntrace_tools import tool
+
+ROOT = Path(__file__).parents[2]
+
+
+def kind(traces):
+    return traces.one("subagent").attributes["turntrace.subagent.invocation_kind"]
+
+
+@pytest.mark.parametrize(("awaited", "expected"), [(True, "foreground"), (False, "background")])
+def test_a_run_in_a_new_task_is_in_the_background_unless_its_tool_waits(traces, awaited, expected):
+    async def child():
+        (await agent_span_async("helper")).end()
+
+    async def turn():
+        with agent_span("main"):
+            with tool("launch"), executing():
+                task = asyncio.create_task(child())
+                await (task if awaited else asyncio.sleep(0))
+            await task
+
+    asyncio.run(turn())
+    assert kind(traces) == expected
+
+
+@pytest.mark.parametrize(("joined", "expected"), [(True, "foreground"), (False, "background")])
+def test_a_run_in_a_new_thread_is_in_the_background_unless_its_tool_waits(traces, monkeypatch, joined, expected):
+    monkeypatch.setattr("turntrace_adapterkit._runs._GRACE_SECONDS", 600)  # so it is never the clock that decides
+    with agent_span("main"):
+        with tool("launch"), executing():
+            thread = threading.Thread(target=lambda: agent_span("helper").end())
+            thread.start()
+            if joined:
+                thread.join()
+        thread.join()
+    assert kind(traces) == expected
+
+
+def test_inline_media_and_a_tools_credentials_are_left_out():
+    images = [
+        {"type": "image_url", "image_url": {"url": url}} for url in ("data:image/png;base64,AA", "https://a.test")
+    ]
+    assert messages.parts(images) == [
+        {"type": "image_url"},
+        {"type": "uri", "modality": "image", "uri": "https://a.test"},
+    ]
+    assert messages.tools([{"type": "mcp", "authorization": "made-up"}]) == [{"type": "mcp", "name": "mcp"}]
+
+
+def test_arguments_that_are_not_json_stay_text():
+    assert messages.tool_call("c1", "bash", '{"command": ')["arguments"] == '{"command": '
+
+
+def first_column(page, heading):
+    text = (ROOT / "docs/adapters" / page).read_text("utf-8")
+    rows = re.search(rf"^\| {re.escape(heading)}.*\n\|-.*\n((?:\|.*\n)+)", text, re.M)[1].splitlines()
+    return {name for row in rows for name in re.findall("`(.*?)`", row.split("|")[1])}
+
+
+def test_the_manual_lists_every_adapter_and_the_whole_kit():
+    folders = {path.parent.name for path in ROOT.glob("adapters/*/pyproject.toml")} - {"kit"}
+    assert first_column("README.md", "Adapter") == folders <= set(entry_points(group="turntrace").names)
+    modules = {path.stem for path in Path(turntrace_adapterkit.__file__).parent.glob("[!_]*.py")}
+    assert first_column("README.md", "Name") == {*turntrace_adapterkit.__all__, *modules}
+
+
+def test_the_manual_lists_every_count_and_the_versions_accepted():
+    assert first_column("clients.md", "Field") == {name for name in RequestResult.__annotations__ if "_tokens" in name}
+    for name in first_column("clients.md", "Adapter"):
+        versions = importlib.import_module(f"turntrace_{name}")._ADAPTER._versions
+        assert re.search(rf"\| `{name}` .* `{versions}` ", (ROOT / "docs/adapters/clients.md").read_text("utf-8"))
