@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from examples.scripted_model import ScriptedModel
-from tests.adapters.clients import SCRIPT
+from tests.adapters.model_clients.apis import SCRIPT
 
 ROOT = Path(__file__).parents[2]
 CALLS = """

@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import json
 from operator import attrgetter
 
 import anthropic
+import httpx2
 import openai
 
-from examples.scripted_model import Call, Reply
+from examples.scripted_model import Call, Reply, respond
 
 USAGE = {"input_tokens": 1000, "output_tokens": 50, "cache_read_tokens": 600, "cache_write_tokens": 300}
 WRITTEN = {
@@ -29,6 +31,7 @@ SCRIPT = {
     "an hour": [Reply("ok", input_tokens=1000, cache_write_tokens=1000, cache_write_1h_tokens=1000)],
     "minutes": [Reply("ok", input_tokens=1000, cache_write_tokens=1000)],
 }
+THREE = ["chat.completions", "responses", "messages"]
 RESOURCES = ["chat.completions", "responses", "beta.responses", "messages", "beta.messages"]
 
 
@@ -92,3 +95,21 @@ def usage(span):
 
 def outcome(span):
     return span.attributes.get("turntrace.outcome", "completed")
+
+
+def assert_whole(traces):
+    span = traces.one("llm_request")
+    assert (outcome(span), usage(span), len(traces.spans)) == ("completed", WRITTEN, 1)
+    return span
+
+
+def answering(server, resource, edit, headers=()):
+    """A client whose responses are the scripted ones, changed by `edit` and sent in pieces of a few bytes."""
+
+    def handle(request):
+        _, scripted, parts = respond(SCRIPT["hi"][0], request.url.path, json.loads(request.content))
+        body = edit(b"".join(parts))
+        pieces = (body[at : at + 7] for at in range(0, len(body), 7))
+        return httpx2.Response(200, headers={**scripted, **dict(headers)}, content=pieces)
+
+    return Api(server, resource, http_client=httpx2.Client(transport=httpx2.MockTransport(handle)))
