@@ -11,9 +11,10 @@ from typing import Any
 
 import wrapt
 from agents import AgentBase, Handoff
+from turntrace_adapterkit.patching import Function, wrap_method
 
 from . import adapter
-from ._patching import Function, wrap_method, wrap_overrides
+from ._overrides import wrap_overrides
 
 
 class StandIn(wrapt.BaseObjectProxy):  # type: ignore[type-arg]

@@ -19,10 +19,11 @@ from agents import FunctionSpanData, FunctionTool, ToolOriginType, get_current_s
 from agents.tool import get_function_tool_origin
 from agents.tool_context import ToolContext
 from turntrace_adapterkit import executing, when_imported
+from turntrace_adapterkit.patching import Function, wrap_method
 
 from . import adapter
 from ._callbacks import intercept
-from ._patching import Function, wrap_method, wrap_overrides
+from ._overrides import wrap_overrides
 from ._tree import Call, Run
 
 

@@ -7,11 +7,12 @@ from typing import Any
 from agents import InputGuardrail, OutputGuardrail, ToolInputGuardrail, ToolOutputGuardrail
 from agents.lifecycle import AgentHooksBase, RunHooksBase
 from turntrace import Span
+from turntrace_adapterkit.patching import Function, wrap_method
 from turntrace_hooks import hook
 
 from . import adapter
 from ._function_tools import attempt_in
-from ._patching import Function, wrap_method, wrap_overrides
+from ._overrides import wrap_overrides
 from ._tree import Run
 
 _GUARDRAILS = {

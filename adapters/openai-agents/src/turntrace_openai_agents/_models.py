@@ -7,10 +7,11 @@ import turntrace
 from agents import FunctionTool, Model, OpenAIChatCompletionsModel, OpenAIResponsesModel
 from turntrace import Span
 from turntrace_adapterkit import messages
+from turntrace_adapterkit.patching import Function
 from turntrace_llm import llm_request
 
 from . import adapter
-from ._patching import Function, wrap_overrides
+from ._overrides import wrap_overrides
 from ._tree import Run
 
 _PARAMETERS = ("system_instructions", "input", "model_settings", "tools")

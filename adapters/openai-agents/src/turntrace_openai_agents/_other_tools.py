@@ -7,11 +7,11 @@ from typing import Any
 
 from agents import ApplyPatchTool, CustomTool, Handoff, HostedMCPTool, LocalShellTool, ShellTool
 from turntrace_adapterkit import executing
+from turntrace_adapterkit.patching import Function
 from turntrace_tools import blocked_on_user
 
 from . import adapter
 from ._callbacks import StandIn, intercept
-from ._patching import Function
 from ._tree import Call, Run
 
 Describe = Callable[..., tuple[str, str | None, Any]]  # from a callback's arguments: the tool's name, call id and input

@@ -6,10 +6,10 @@ from typing import Any
 from agents import MaxTurnsExceeded, Runner, RunResultStreaming, RunState, get_current_trace
 from turntrace import Span
 from turntrace_adapterkit import agent_span, agent_span_async, messages
+from turntrace_adapterkit.patching import Function, wrap_method
 
 from . import _saved_state, adapter
 from ._function_tools import agent_tool_here
-from ._patching import Function, wrap_method
 from ._tree import Run
 
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from agents import RunResult, RunResultStreaming, RunState, ToolApprovalItem
+from turntrace_adapterkit.patching import Function, wrap_method
 
 from . import adapter
-from ._patching import Function, wrap_method
 from ._tree import decision_key
 
 # A key of our own in the state's JSON. The trace's metadata would travel too, but it is uploaded with the trace.

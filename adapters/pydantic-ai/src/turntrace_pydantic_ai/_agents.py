@@ -10,23 +10,23 @@ from pydantic_ai.capabilities import CombinedCapability
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.result import StreamedRunResult
 from pydantic_graph import End
+from turntrace_adapterkit.patching import Function, wrap_method
 
 from ._blocks import start_run_span
 from ._built_in import note_host
 from ._content import as_messages, wants_content
-from ._patching import Method, wrap
 from ._plugin import adapter
 from ._run import Run, current_run, last_response
 
 
 def install() -> None:
-    wrap(Agent, "iter", _iter)
-    wrap(CombinedCapability, "wrap_run", _wrap_run)
-    wrap(CombinedCapability, "after_node_run", _after_node_run)
-    wrap(StreamedRunResult, "__init__", _streamed_result)
+    wrap_method(Agent, "iter", _iter)
+    wrap_method(CombinedCapability, "wrap_run", _wrap_run)
+    wrap_method(CombinedCapability, "after_node_run", _after_node_run)
+    wrap_method(StreamedRunResult, "__init__", _streamed_result)
 
 
-def _iter(original: Method) -> Method:
+def _iter(original: Function) -> Function:
     # To name an agent after the caller's variable, the framework looks past frames whose `self` is that agent.
     @asynccontextmanager
     async def traced(self: Agent[Any, Any], *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
@@ -58,7 +58,7 @@ def _resumed(arguments: dict[str, Any]) -> Run | None:
     return Run.resume(history or (), results)
 
 
-def _wrap_run(original: Method) -> Method:
+def _wrap_run(original: Function) -> Function:
     async def wrap_run(self: Any, ctx: RunContext[Any], **kwargs: Any) -> Any:
         span = turntrace.current()
         if span is None or (run := span.state.pop(Run, None)) is None:
@@ -72,7 +72,7 @@ def _wrap_run(original: Method) -> Method:
     return wrap_run
 
 
-def _after_node_run(original: Method) -> Method:
+def _after_node_run(original: Function) -> Function:
     """Pause as soon as that is the result: hooks and the app may save the messages before the run is closed."""
 
     async def after_node_run(self: Any, ctx: RunContext[Any], **kwargs: Any) -> Any:
@@ -85,7 +85,7 @@ def _after_node_run(original: Method) -> Method:
     return after_node_run
 
 
-def _streamed_result(original: Method) -> Method:
+def _streamed_result(original: Function) -> Function:
     """The result of `run_stream` has a copy of its own of the last response."""
 
     def init(self: Any, *args: Any, **kwargs: Any) -> None:

@@ -13,8 +13,8 @@ import turntrace
 from opentelemetry import context, trace
 from pydantic_ai.capabilities import Instrumentation
 from turntrace import Span
+from turntrace_adapterkit.patching import Function, wrap_method
 
-from ._patching import Method, wrap
 from ._plugin import adapter
 
 _THEIRS = context.create_key("turntrace-pydantic-ai-span")  # the innermost span of theirs
@@ -23,7 +23,7 @@ _DESCRIBED_BY_US = ("invoke_agent", "chat", "execute_tool")
 
 
 def install() -> None:
-    wrap(Instrumentation, "for_run", _for_run)
+    wrap_method(Instrumentation, "for_run", _for_run)
 
 
 def note_host(run: Span, outer: Span | None) -> None:
@@ -41,7 +41,7 @@ def parent_here() -> Span | None:
     return here if here and (here.type.scope or not here.outcome) else None
 
 
-def _for_run(original: Method) -> Method:
+def _for_run(original: Function) -> Function:
     async def for_run(self: Instrumentation, *args: Any, **kwargs: Any) -> Any:
         instrumentation = await original(self, *args, **kwargs)  # a copy, for this run
         if (run := turntrace.current()) and _HOST in run.state:

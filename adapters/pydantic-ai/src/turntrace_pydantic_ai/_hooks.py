@@ -8,11 +8,13 @@ from opentelemetry import context
 from pydantic_ai import exceptions
 from pydantic_ai.capabilities import AbstractCapability, Hooks, PrepareTools, ProcessHistory
 from turntrace import Span
+from turntrace_adapterkit.patching import Function, each_subclass, wrap_method
 from turntrace_hooks import hook
 
 from . import _registered
 from ._built_in import parent_here
-from ._patching import Method, apps_own, each_subclass, wrap
+from ._classes import apps_own
+from ._plugin import adapter
 from ._run import Call, current_run
 
 _STAGES = ("run", "node_run", "model_request", "tool_validate", "tool_execute", "output_validate", "output_process")
@@ -27,27 +29,29 @@ _OWNER = "pydantic-ai.capability"
 
 
 def install() -> None:
-    each_subclass(AbstractCapability, _wrap_capability)
+    each_subclass(AbstractCapability, adapter.guarded(_wrap_capability))
     _registered.install(EVENTS)
     for event in EVENTS:
-        wrap(Hooks, event, functools.partial(_as_hook, event, _registered.name_of))
+        wrap_method(Hooks, event, functools.partial(_as_hook, event, _registered.name_of))
     # These only call a function of the app's.
     event = "process_history" if "process_history" in EVENTS else "before_model_request"
-    wrap(ProcessHistory, event, functools.partial(_as_hook, event, _named_by("processor")))
-    wrap(PrepareTools, "prepare_tools", functools.partial(_as_hook, "prepare_tools", _named_by("prepare_func")))
+    wrap_method(ProcessHistory, event, functools.partial(_as_hook, event, _named_by("processor")))
+    wrap_method(PrepareTools, "prepare_tools", functools.partial(_as_hook, "prepare_tools", _named_by("prepare_func")))
 
 
 def _wrap_capability(cls: type) -> None:
     for event in EVENTS:
         if apps_own(cls, event):
-            wrap(cls, event, functools.partial(_as_hook, event, lambda capability, *_: type(capability).__name__))
+            wrap_method(
+                cls, event, functools.partial(_as_hook, event, lambda capability, *_: type(capability).__name__)
+            )
 
 
-def _named_by(field: str) -> Method:
+def _named_by(field: str) -> Function:
     return lambda capability, *_: _registered.function_name(getattr(capability, field, capability))
 
 
-def _as_hook(event: str, name_of: Method, original: Method) -> Method:
+def _as_hook(event: str, name_of: Function, original: Function) -> Function:
     """`name_of` gives None if the capability has nothing to do for this event."""
 
     async def traced(self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -93,7 +97,7 @@ class _Running:
     def _start(self) -> Span:
         return hook(self._event, self._name, parent=self._parent).start()
 
-    def interrupted_by(self, handler: Method) -> Method:
+    def interrupted_by(self, handler: Function) -> Function:
         self._owes_handler = True
 
         async def traced(*args: Any, **kwargs: Any) -> Any:

@@ -11,26 +11,26 @@ from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 from turntrace import Span
+from turntrace_adapterkit.patching import Function, each_subclass, wrap_method
 from turntrace_llm import llm_request
 
 from ._built_in import parent_here
 from ._content import as_messages, wants_content
-from ._patching import Method, each_subclass, wrap
 from ._plugin import adapter
 
 
 def install() -> None:
-    each_subclass(Model, _wrap_model)
+    each_subclass(Model, adapter.guarded(_wrap_model))
 
 
 def _wrap_model(cls: Any) -> None:
     if not issubclass(cls, WrapperModel | FallbackModel):
         for name, make in (("request", _request), ("request_stream", _request_stream)):
             if getattr(cls, name) is not getattr(Model, name):
-                wrap(cls, name, make)
+                wrap_method(cls, name, make)
 
 
-def _request(original: Method) -> Method:
+def _request(original: Function) -> Function:
     async def request(self: Model, *args: Any, **kwargs: Any) -> Any:
         if (span := _start(self, *args, **kwargs)) is None:
             return await original(self, *args, **kwargs)
@@ -42,7 +42,7 @@ def _request(original: Method) -> Method:
     return request
 
 
-def _request_stream(original: Method) -> Method:
+def _request_stream(original: Function) -> Function:
     @asynccontextmanager
     async def request_stream(self: Model, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         if (span := _start(self, *args, **kwargs)) is None:

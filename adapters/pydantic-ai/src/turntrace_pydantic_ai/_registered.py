@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.messages import ToolCallPart
-
-from ._patching import Method, wrap
+from turntrace_adapterkit.patching import Function, wrap_method
 
 # For each `hooks.on` and event: the name of each function, and the tools that it is limited to.
 _seen: weakref.WeakKeyDictionary[Any, dict[str, list[tuple[str, Any]]]] = weakref.WeakKeyDictionary()
@@ -17,8 +16,8 @@ _seen: weakref.WeakKeyDictionary[Any, dict[str, list[tuple[str, Any]]]] = weakre
 def install(events: Iterable[str]) -> None:
     by_keyword = {event.removeprefix("wrap_").removeprefix("on_"): event for event in events}
     for keyword, event in by_keyword.items():
-        wrap(type(Hooks[Any]().on), keyword, functools.partial(_decorator, event))
-    wrap(Hooks, "__init__", functools.partial(_constructor, by_keyword))
+        wrap_method(type(Hooks[Any]().on), keyword, functools.partial(_decorator, event))
+    wrap_method(Hooks, "__init__", functools.partial(_constructor, by_keyword))
 
 
 def name_of(hooks: Hooks[Any], event: str, call: ToolCallPart | None) -> str | None:
@@ -40,7 +39,7 @@ def _note(on: Any, event: str, function: Any, tools: Any = None) -> None:
     _seen.setdefault(on, {}).setdefault(event, []).append((function_name(function), tools))
 
 
-def _constructor(by_keyword: dict[str, str], original: Method) -> Method:
+def _constructor(by_keyword: dict[str, str], original: Function) -> Function:
     def init(self: Hooks[Any], **kwargs: Any) -> None:
         original(self, **kwargs)
         for keyword, function in kwargs.items():
@@ -50,7 +49,7 @@ def _constructor(by_keyword: dict[str, str], original: Method) -> Method:
     return init
 
 
-def _decorator(event: str, original: Method) -> Method:
+def _decorator(event: str, original: Function) -> Function:
     def register(self: Any, func: Any = None, **options: Any) -> Any:
         if func is None:
             return functools.partial(register, self, **options)

@@ -10,24 +10,25 @@ from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, FunctionToolset, WrapperToolset
 from turntrace import Span
 from turntrace_adapterkit import executing
+from turntrace_adapterkit.patching import Function, each_subclass, wrap_method
 from turntrace_hooks import hook
 from turntrace_tools import tool
 
 from ._built_in import parent_here
+from ._classes import apps_own, is_built_in
 from ._hooks import end_hook
-from ._patching import Method, apps_own, each_subclass, is_built_in, wrap
 from ._plugin import adapter
 from ._run import Call, current_run
 
 
 def install() -> None:
-    wrap(ToolManager, "execute_tool_call", _execute_tool_call)
-    wrap(ToolManager, "resolve_deferred_tool_calls", _resolve_deferred_tool_calls)
-    wrap(CombinedCapability, "wrap_output_process", _wrap_output_process)
-    each_subclass(AbstractToolset, _wrap_toolset)
+    wrap_method(ToolManager, "execute_tool_call", _execute_tool_call)
+    wrap_method(ToolManager, "resolve_deferred_tool_calls", _resolve_deferred_tool_calls)
+    wrap_method(CombinedCapability, "wrap_output_process", _wrap_output_process)
+    each_subclass(AbstractToolset, adapter.guarded(_wrap_toolset))
 
 
-def _execute_tool_call(original: Method) -> Method:
+def _execute_tool_call(original: Function) -> Function:
     async def execute_tool_call(self: Any, validated: Any, **kwargs: Any) -> Any:
         if (run := current_run.get()) is None or (call := run.call(validated.call)) is None:
             return await original(self, validated, **kwargs)
@@ -45,7 +46,7 @@ def _execute_tool_call(original: Method) -> Method:
     return execute_tool_call
 
 
-def _resolve_deferred_tool_calls(original: Method) -> Method:
+def _resolve_deferred_tool_calls(original: Function) -> Function:
     """Every deferred call comes here, whether or not a handler answers it inside the run."""
 
     async def resolve_deferred_tool_calls(self: Any, requests: DeferredToolRequests, **kwargs: Any) -> Any:
@@ -59,7 +60,7 @@ def _resolve_deferred_tool_calls(original: Method) -> Method:
     return resolve_deferred_tool_calls
 
 
-def _wrap_output_process(original: Method) -> Method:
+def _wrap_output_process(original: Function) -> Function:
     async def wrap_output_process(self: Any, ctx: RunContext[Any], **kwargs: Any) -> Any:
         about, handler = kwargs["output_context"], kwargs["handler"]
         if not (about.has_function and self is ctx.root_capability and current_run.get()) or ctx.partial_output:
@@ -81,12 +82,12 @@ def _wrap_output_process(original: Method) -> Method:
 
 def _wrap_toolset(cls: type) -> None:
     if cls is FunctionToolset:
-        wrap(cls, "call_tool", _call_function)
+        wrap_method(cls, "call_tool", _call_function)
     elif issubclass(cls, FunctionToolset | WrapperToolset | CombinedToolset):
         if apps_own(cls, "call_tool"):
-            wrap(cls, "call_tool", _call_through)
+            wrap_method(cls, "call_tool", _call_through)
     elif apps_own(cls, "call_tool") or (is_built_in(cls) and "._" not in cls.__module__):
-        wrap(cls, "call_tool", _call_elsewhere)  # the framework's private toolsets only pass calls on
+        wrap_method(cls, "call_tool", _call_elsewhere)  # the framework's private toolsets only pass calls on
 
 
 def _call_of(ctx: Any) -> Call | None:
@@ -108,7 +109,7 @@ async def _execute(call: Call, work: Any) -> Any:
         raise
 
 
-def _call_function(original: Method) -> Method:
+def _call_function(original: Function) -> Function:
     async def call_tool(self: Any, name: str, tool_args: Any, ctx: RunContext[Any], tool: Any) -> Any:
         if (call := _call_of(ctx)) is None:
             return await original(self, name, tool_args, ctx, tool)
@@ -132,7 +133,7 @@ def _with_traced_function(tool: Any, call: Span) -> Any:
     return tool
 
 
-def _call_through(original: Method) -> Method:
+def _call_through(original: Function) -> Function:
     """The app's wrapper around a toolset is a hook, with the execution inside it."""
 
     async def call_tool(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -148,7 +149,7 @@ def _call_through(original: Method) -> Method:
     return call_tool
 
 
-def _call_elsewhere(original: Method) -> Method:
+def _call_elsewhere(original: Function) -> Function:
     async def call_tool(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (call := _call_of(args[2] if len(args) > 2 else kwargs.get("ctx"))) is None:
             return await original(self, *args, **kwargs)
