@@ -16,5 +16,6 @@ class Members(MetadataHookInterface):
         for path in sorted(path for pattern in patterns for path in root.glob(f"{pattern}/pyproject.toml")):
             member = tomllib.loads(path.read_text("utf-8"))["project"]
             # Wheels are installed side by side, far from these folders.
-            where = f"=={member['version']}" if os.environ.get("PIN_MEMBERS") else f" @ {path.parent.as_uri()}"
+            # Without the "/.", pip takes a folder like `pydantic-ai` for a release, and keeps its first wheel for ever.
+            where = f"=={member['version']}" if os.environ.get("PIN_MEMBERS") else f" @ {path.parent.as_uri()}/."
             metadata["dependencies"].append(member["name"] + where)

@@ -214,3 +214,13 @@ def test_a_plugin_can_declare_a_setting_hand_attributes_down_and_set_some_at_the
         "tenant",
         "seen",
     )
+
+
+def test_a_custom_scope_says_so_keeps_late_work_and_gets_the_roll_up(traces):
+    with turntrace.SpanType("job", scope=True)() as job:
+        llm_request("m").end(input_tokens=3)
+    with job.activate():
+        tool("late").end()
+
+    tree = traces.tree("turntrace.scope", "turntrace.usage.input_tokens")
+    assert tree == "job turntrace.scope=True turntrace.usage.input_tokens=3\n  llm_request m\n  tool late"

@@ -36,9 +36,11 @@ class Plan:
         ttl = span_type.ttl_seconds
         self.ttl_seconds = config.settings.get(ttl, config.settings["ttl_seconds"]) if isinstance(ttl, str) else ttl
 
-        self.constants = {"turntrace.type": span_type.name}
+        self.constants: dict[str, str | bool] = {"turntrace.type": span_type.name}
         if span_type.operation:
             self.constants["gen_ai.operation.name"] = span_type.operation
+        if span_type.scope and span_type.operation != "invoke_agent":
+            self.constants["turntrace.scope"] = True  # tells readers that late children are no fault
         self.in_conversation = span_type.operation in ("chat", "invoke_agent")
         self.owner = config.owners.get(span_type.name, span_type.name)
         self.at_end = (*([(self.owner, span_type.conclude)] if span_type.conclude else ()), *config.hooks.span_end)
