@@ -1,6 +1,7 @@
 import json
 import random
 import time
+from typing import Annotated, NotRequired, TypedDict
 
 import pytest
 import turntrace
@@ -160,3 +161,37 @@ def test_any_value_in_any_field_still_decodes(traces, caplog, seed):
     request = ExportTraceServiceRequest.FromString(encode_spans(traces.spans).SerializeToString())
     assert len(request.resource_spans[0].scope_spans[0].spans) == len(spans)
     assert [message for message in caplog.messages if "subagent's kind" not in message] == []
+
+
+Private = Annotated[str, turntrace.Field(content=True)]
+
+
+class Message(TypedDict):
+    text: Private
+    replies: "list[Message]"
+
+
+@pytest.mark.parametrize("hint", [Private, NotRequired[Private], Private | None, dict[str, list[Private]], Message])
+def test_a_content_mark_counts_wherever_it_stands_in_a_hint(traces, hint):
+    custom = turntrace.SpanType("custom", fields=TypedDict("Fields", {"query": hint}))
+    custom(query=SECRET).end()
+    assert len(traces.spans) == 1
+    assert SECRET not in written(traces)
+
+    traces.configure(capture_content=True)
+    custom(query=SECRET).end()
+    assert SECRET in written(traces)
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "kept"),
+    [
+        ("url.query", f"q={SECRET}", None),
+        ("url.full", f"https://ann:{SECRET}@host/ask?q={SECRET}", "https://host/ask"),
+        ("http.url", f"http://host:81/a@b#{SECRET}", "http://host:81/a@b"),
+        ("http.target", f"/ask?q={SECRET}", "/ask"),
+        ("http.request.header.authorization", [SECRET], None),
+    ],
+)
+def test_a_web_frameworks_span_loses_its_query_and_credentials(key, given, kept):
+    assert turntrace.Config().gate.attributes({key: given}).get(key) == kept

@@ -20,6 +20,7 @@ def _private_keys() -> re.Pattern[str]:
         r"""(?x)
           (?P<error> (?:exception|error)[._]message | error | otel\.status_description | langfuse\..*status_message )$
         | (?P<stack> (?:exception|error|code)\.stack(?:_?trace)? )$
+        | (?P<url> url\.(?:full|original) | http\.(?:url|target) )$
         | (?P<content>
             # The GenAI conventions, past and present
               gen_ai\.(?: (?:input|output)\.messages | system_instructions | tool\.definitions | prompt(?!\.name$)
@@ -39,6 +40,8 @@ def _private_keys() -> re.Pattern[str]:
             | langfuse\.(?:observation|trace)\.(?:input|output) | mlflow\.chat\.(?:messages|tools)
             | (?:request|response)_data | pydantic_ai\.all_messages | all_messages_events | events | final_result
             | model_request_parameters | tool_(?:arguments|response)
+            # Web frameworks and HTTP clients
+            | url\.(?:query|fragment) | http\.(?:request|response)\.header\.[\w-]*(?:authorization|cookie|api[_-]key)
             # The plain words that agents use in their own events
             | (?:prompts?|completion|content|messages|arguments|result|input|output)$
             | (?:request|response)_text | function_args | (?:user|system)_prompt | tool_(?:input|output|parameters)
@@ -68,6 +71,9 @@ def _screen_one(gate: Gate, key: str, value: Any) -> Any:
     if found and not isinstance(value, int | float):
         if found["content"]:
             return gate.content(key, value, quoted=False)
+        if found["url"]:
+            url = re.sub(r"(?<=://)[^/?#]*@", "", str(value), count=1)
+            return gate.mend(url if gate.capture_content else re.split("[?#]", url, maxsplit=1)[0])
         return (gate.error_text if found["error"] else gate.stack_trace)(str(value))
     if not found and type(key) is str and key.isascii() and len(key) < _SHORT:
         if len(_ordinary_keys) > 10_000:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, get_type_hints
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints, is_typeddict
 
 if TYPE_CHECKING:
     from .._setup._config import Config
@@ -19,6 +20,19 @@ class Field:
         self.keys = keys
         self.genai = keys if genai is None else genai
         self.content = content
+
+
+def _field_of(hint: Any) -> Field:
+    """A mark counts wherever it stands: under `NotRequired`, in a union or a list, behind an alias."""
+    parts = [hint]
+    for part in parts:
+        inner = [*get_args(part), get_origin(part), getattr(part, "__value__", None)]
+        if is_typeddict(part):
+            with suppress(NameError):  # another library's, which names types that only a checker sees
+                inner += get_type_hints(part, include_extras=True).values()
+        parts += [each for each in inner if each not in parts]
+    marks = [part for part in parts if isinstance(part, Field)]
+    return next((mark for mark in marks if mark.content), marks[0] if marks else Field())
 
 
 class Plan:
@@ -48,7 +62,7 @@ class Plan:
         self.keys: dict[str, tuple[str, ...]] = {}
         self.content_keys: dict[str, str] = {}
         for name, hint in (get_type_hints(span_type.fields, include_extras=True) if span_type.fields else {}).items():
-            field = next((note for note in getattr(hint, "__metadata__", ()) if isinstance(note, Field)), Field())
+            field = _field_of(hint)
             keys = expand(*(field.keys if self.classic else field.genai)) or (f"{self.name}.{name}",)
             if field.content:
                 self.content_keys[name] = keys[0]
