@@ -16,12 +16,14 @@ if TYPE_CHECKING:
 
 
 def close(span: Span, outcome: Outcome, error: BaseException | str | None, later: bool = False) -> None:
-    """Take the one right to end the span, and end it now, or soon where no plugin may run."""
+    """Take the one right to end the span, and end it now, or soon where no plugin may run or one would block."""
     plan = span._plan
     if plan is None:
         span.outcome = span.outcome or outcome
         return
     if not _open.spans.pop(span, False):
+        if span.outcome:
+            return
         with _open.lock:  # a sweep may be under way
             if not span.swept:
                 return
@@ -29,10 +31,14 @@ def close(span: Span, outcome: Outcome, error: BaseException | str | None, later
     span.outcome = outcome
     span.end_time = plan.config.clock()
     _open.note_activity(span._outer, span.end_time)
+    # A scope's totals need what has ended beneath it, and a tree is whole once its root has ended.
+    is_held_up = _open.deferred and (span.type.scope or span.parent is None)
+    if (is_held_up or (span.type.ready and not span.type.ready())) and span.parent and not plan.config.strict:
+        later = True
     if later or (_open.collecting and _open.collecting == get_ident()):
         _open.defer(partial(finish, span, error))
     else:
-        if _open.deferred:
+        if is_held_up:
             _open.finish_deferred()
         finish(span, error)
 

@@ -42,6 +42,8 @@ class SpanType:
     """Called for each span once its parent is known, before the SDK and the plugins hear of it."""
     conclude: Callable[[Span], None] | None = None
     """Called for each span as it ends, before the plugins are."""
+    ready: Callable[[], bool] | None = None
+    """False while `conclude` would have to wait. Spans that have a parent are then concluded in the background."""
     event: str | None = None
     """Emit the log record `NS.<event>` for each span, even while the type is off."""
     plan: Plan | None = field(default=None, init=False, repr=False)

@@ -24,7 +24,7 @@ _PARTS = {
 
 
 @functools.cache
-def load_soon() -> None:
+def load_soon() -> threading.Thread:
     """The data takes a fifth of a second to import: do that while the first model call is under way."""
 
     def load() -> None:
@@ -36,6 +36,11 @@ def load_soon() -> None:
         loader.start()
         if hasattr(os, "register_at_fork"):  # a child would wait for ever on the imports' locks
             os.register_at_fork(before=loader.join)
+    return loader
+
+
+def are_loaded() -> bool:
+    return not load_soon().is_alive()
 
 
 def price(model: str | None, provider: str | None, usage: Mapping[str, float], at: float | None = None) -> float | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from opentelemetry.trace import SpanKind
 from turntrace import Field, MessageFields, Span, SpanType, hookimpl
 
+from ._prices import are_loaded
 from ._usage import count_usage, expect_usage
 
 
@@ -41,6 +42,7 @@ REQUEST = SpanType(
     identity=("model", "provider"),
     prepare=expect_usage,
     conclude=count_usage,
+    ready=are_loaded,
 )
 
 if TYPE_CHECKING:
