@@ -168,3 +168,19 @@ def test_follow_on_a_terminal_redraws_a_running_turn_and_stops_at_ctrl_c(tmp_pat
         finally:
             follower.kill()
     os.close(ours), os.close(theirs)
+
+
+@pytest.mark.parametrize("phase", [1, 2, 3])
+def test_background_work_takes_none_of_the_turns_time_in_any_phase(tmp_path, phase):
+    code = """
+with turntrace.interaction():
+    with tool("agent"):
+        agent = subagent("A", kind="background").start()
+    with tool("build"):
+        pass
+    with agent, llm_request("m"):
+        pass
+"""
+    record(tmp_path, code, phase=phase)
+    found = turns(tmp_path)[0]
+    assert ("llm_request" in shape(found), found["time_ms"]["model"]) == (phase < 3, 0)

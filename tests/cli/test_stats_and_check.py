@@ -108,3 +108,18 @@ def test_swept_and_lost_spans_are_listed_but_are_no_fault():
     root = span("interaction", 0, None)
     found = as_json("check", spans=[root, span("tool", 1, 10, root, keys={"turntrace.span.ttl_expired": True})])
     assert ([each["kind"] for each in found["notes"]], found["faults"]) == (["lost", "swept"], [])
+
+
+def test_a_span_never_ended_and_one_outside_any_turn_are_listed_but_are_no_fault():
+    root = span("interaction", 0, 100)
+    forgotten = span("tool", 1, 200, root, keys={"turntrace.outcome": "aborted"})
+    found = as_json("check", spans=[root, forgotten, span("llm_request", 5, 9)])
+    assert ([each["kind"] for each in found["notes"]], found["faults"]) == (["aborted", "outside_turn"], [])
+
+
+def test_a_custom_type_has_a_row_and_its_spans_are_named_by_their_first_text_field():
+    root = span("interaction", 0, 100)
+    spans = [root, span("sql", 0, 80, root, keys={"acme.sql.rows": 3, "acme.sql.table": "{orders}"})]
+    assert run("show", spans=spans).stdout.startswith("80 ms of 100 ms went to sql {orders}.")
+    [row] = as_json("stats", spans=spans)["custom_types"]
+    assert (row["name"], row["count"], row["p50_ms"]) == ("sql", 1, 80)

@@ -53,6 +53,11 @@ def test_a_child_that_starts_after_its_parent_ended_counts_under_a_running_ances
     assert time_of([root, tool, span("llm_request", 50, 150, tool)]) == {"tool": 10, "model": 50, "other": 40}
 
 
+def test_a_cancelled_turn_was_still_waiting_for_the_child_that_outlasts_it():
+    root = span("interaction", 0, 100, keys={"turntrace.outcome": "cancelled"})
+    assert time_of([root, span("llm_request", 0, 50, root), span("tool", 0, 300, root)]) == {"tool": 100}
+
+
 def test_a_bridge_span_does_not_count():
     root = span("interaction", 0, 100)
     bridge = raw("turntrace.tool", 0, 100, root, {"log.bridge": True})

@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -103,7 +103,7 @@ class Record(Wire):
     links: list[Link] | None = None
     # The reader fills in these two.
     resource: Resource | None = msgspec.field(default=None, name=" resource")
-    unfinished: str | None = msgspec.field(default=None, name=" unfinished")  # "running" or "lost"
+    unfinished: Literal["running", "lost"] | None = msgspec.field(default=None, name=" unfinished")
 
 
 def plain(attributes: list[Attribute] | None) -> dict[str, Any]:

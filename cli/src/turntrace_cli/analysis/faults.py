@@ -8,7 +8,7 @@ from turntrace_cli.tree import SCOPES, Span, Trace
 from turntrace_cli.tree.model import FOREIGN
 
 FAULTS = ("missing_parent", "late_start", "outside_tool", "parent_cycle")
-NOTES = ("swept", "lost")
+NOTES = ("swept", "lost", "aborted", "outside_turn")
 
 
 class Finding(NamedTuple):
@@ -42,6 +42,9 @@ def findings(trace: Trace) -> Iterator[Finding]:
             yield Finding("swept", span)
         elif span.outcome == "lost":
             yield Finding("lost", span)
+        elif span.outcome == "aborted":
+            yield Finding("aborted", span)
+    yield from (Finding("outside_turn", turn.root) for turn in trace.turns if turn.stray and not turn.root.parent_id)
 
 
 def _takes_late_work(parent: Span) -> bool:

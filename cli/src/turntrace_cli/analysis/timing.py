@@ -1,6 +1,7 @@
 """Where the time went: every instant of a turn belongs to exactly one span."""
 
 import heapq
+import math
 from bisect import bisect_right, insort
 from collections import defaultdict
 from itertools import pairwise
@@ -109,7 +110,7 @@ def _schedule(parent: Span, children: list[Span]) -> list[_Stretch]:
     rivals: list[Span] = []
     busy_until = 0
     for child in children:
-        if child.type in UNCOUNTED or child.end == child.start:
+        if child.type in UNCOUNTED or child.background or child.end == child.start:
             continue
         if child.start >= busy_until or not schedule:
             if rivals:
@@ -128,7 +129,7 @@ def _schedule(parent: Span, children: list[Span]) -> list[_Stretch]:
 
 def _compete(parent: Span, rivals: list[Span]) -> list[_Stretch]:
     """Sweeps over children that overlap, keeping those that run in queues with the one that ends last in front."""
-    deadline = parent.end + GRACE_NS
+    deadline = math.inf if parent.outcome == "cancelled" else parent.end + GRACE_NS  # it was cut off while waiting
     in_tool = parent.type == "tool"
     # Within a tool the types matter too, so there each has a queue of its own.
     awaited: defaultdict[str, _Queue] = defaultdict(list)

@@ -7,6 +7,10 @@ from collections import Counter, defaultdict
 from turntrace_cli.analysis.timing import split_time
 from turntrace_cli.analysis.usage import Usage, usage_by_span, usage_of_call
 from turntrace_cli.tree import CATEGORIES, Span, Turn, agent_hosted_by
+from turntrace_cli.tree.dialects import CATEGORY
+from turntrace_cli.tree.model import FOREIGN
+
+_BUILT_IN = FOREIGN | set(CATEGORY)
 
 
 class Group:
@@ -42,6 +46,7 @@ class Totals:
         self.hooks: defaultdict[str, Group] = defaultdict(Group)
         self.models: defaultdict[str, Group] = defaultdict(Group)
         self.subagents: defaultdict[str, Group] = defaultdict(Group)
+        self.custom_types: defaultdict[str, Group] = defaultdict(Group)
         self._by_type = {"tool": self.tools, "hook": self.hooks, "subagent": self.subagents}
 
     def merge(self, other: "Totals") -> None:
@@ -50,7 +55,7 @@ class Totals:
         self.spans += other.spans
         self.usage.add(other.usage)
         self.time.update(other.time)
-        for table in ("tools", "hooks", "models", "subagents"):
+        for table in ("tools", "hooks", "models", "subagents", "custom_types"):
             for name, group in getattr(other, table).items():
                 getattr(self, table)[name].merge(group)
 
@@ -71,14 +76,20 @@ class Totals:
         for span in turn.spans:
             if span.type in by_type:
                 group = by_type[span.type][span.name]
-                group.durations.append(span.end - span.start)
-                if span.outcome == "failed":
-                    group.errors += 1
+            elif span.type in _BUILT_IN:
+                continue
+            else:
+                group = self.custom_types[span.type]
+            group.durations.append(span.end - span.start)
+            if span.outcome == "failed":
+                group.errors += 1
         for span, beneath in usage.items():
             if span.type in by_type:
                 by_type[span.type][span.name].usage.add(beneath)
                 if hosted := agent_hosted_by(span):
                     _add(self.subagents[hosted], span, beneath)
+            elif span.type not in _BUILT_IN:
+                self.custom_types[span.type].usage.add(beneath)
             if span.call:
                 # A model call has others beneath it only where a framework runs its tools inside the request.
                 own = usage_of_call(span.call, span.start) if beneath.calls > 1 else beneath

@@ -21,7 +21,7 @@ def command(paths: tuple[str, ...], as_json: bool, colour: bool | None) -> None:
     """Find broken edges in the trees, and exit 1 if there are any.
 
     A fault is a missing parent, a span that starts after its parent ended, a wait or an execution outside a tool, or
-    a cycle of parents. Swept and lost spans are listed too, but are no fault.
+    a cycle of parents. Spans that were swept, lost or aborted, or are outside any turn, are listed but are no fault.
     """
     reader = Reader(paths)
     parts = reader.summarise(_inspect)
@@ -66,6 +66,8 @@ def _describe(trace_id: str, finding: Finding) -> dict[str, Any]:
         "parent_cycle": "is its own ancestor: its parents form a cycle",
         "swept": f"was swept as abandoned after {words.duration(span.duration)}",
         "lost": "was lost: it never finished",
+        "aborted": "was aborted: it was interrupted, or never ended before its process did",
+        "outside_turn": "is outside any turn; work that crosses a queue needs parent= or attach()",
     }[kind]
     return {
         "kind": kind,

@@ -103,7 +103,8 @@ class Reader:
             f"Nothing is recorded in {where}. To record:\n"
             "  turntrace run your_agent.py    runs a Python program with tracing on\n"
             "  turntrace.configure()          does the same from inside the program\n"
-            "  turntrace listen               receives OTLP from any other agent"
+            "  turntrace listen               receives OTLP from any other agent\n"
+            "If the program sets record_dir, give that folder as the PATH."
         )
 
     def _find(self) -> Iterator[tuple[str, bool]]:

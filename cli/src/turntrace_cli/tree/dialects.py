@@ -80,6 +80,8 @@ class _Layout:
         self.type = type
         self.category = CATEGORY.get(type, "other" if type in (*FOREIGN, AGENT) else type)
         self.name = _find(keys, _NAMES.get(type, ()))
+        is_custom = type not in _NAMES and type not in FOREIGN
+        self.own_fields = [at for at, key in enumerate(keys) if is_custom and f".{type}." in key]
         self.hook_name = _find(keys, ("hook_name",)) if type == "hook" else None
         # Bare keys such as `input_tokens` could mean anything on another span.
         is_request = type == "llm_request"
@@ -93,7 +95,8 @@ class _Layout:
         self.success = _find(keys, ("success",)) if type in CATEGORY else None
         self.resumes = _find(keys, ("turntrace.resumes",))
         self.swept = _find(keys, (".span.ttl_expired",))
-        self.is_ordinary = not self.endings and self.success is self.resumes is self.swept is None
+        self.background = _find(keys, ("turntrace.background",))
+        self.is_ordinary = not self.endings and self.success is self.resumes is self.swept is self.background is None
 
 
 def _find(keys: tuple[str, ...], wanted: tuple[str, ...]) -> int | None:
@@ -150,6 +153,8 @@ def interpret(record: Record) -> Span:
     name = _text(attributes, layout.name)
     if layout.hook_name is not None and (hook_name := _text(attributes, layout.hook_name)):
         name = hook_name if not name or hook_name.startswith(name) else f"{name} {hook_name}"
+    elif layout.own_fields:
+        name = next((text for at in layout.own_fields if isinstance(text := _value(attributes, at), str)), None)
     end, status = record.end_time_unix_nano or 0, record.status
     start = record.start_time_unix_nano or end
     span = Span(
@@ -182,6 +187,7 @@ def _own_name(span_name: str, type: str) -> str:
 def _read_ending(span: Span, layout: _Layout, attributes: list[Attribute]) -> None:
     span.resumes = hex_id(_text(attributes, layout.resumes), 16)
     span.swept = _value(attributes, layout.swept) is True
+    span.background = _value(attributes, layout.background) is True
     record = span.record
     if span.outcome in ("running", "lost") or span.type in FOREIGN:
         return

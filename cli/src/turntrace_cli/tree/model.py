@@ -64,6 +64,8 @@ class Span(msgspec.Struct, eq=False):
     """Set only on a continuation whose first part is not in the input."""
     swept: bool = False
     """Ended by the TTL, and never continued."""
+    background: bool = False
+    """Work that would be a linked subagent's, had that type been on."""
 
     @property
     def duration(self) -> int:
@@ -84,8 +86,10 @@ class Span(msgspec.Struct, eq=False):
         if self.outcome != "failed":
             return ""
         attributes = self.attributes
-        said = (status and status.message) or attributes.get("error") or attributes.get("error.type")
-        return said if isinstance(said, str) else ""
+        parts = attributes.get("error.type"), (status and status.message) or attributes.get("error")
+        kind, said = (part if isinstance(part, str) and part != "_OTHER" else "" for part in parts)
+        # Scrubbing can leave a message that says nothing by itself, as with a KeyError.
+        return said if any(map(str.isalnum, said)) else ": ".join(filter(None, (kind, said)))
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name!r} {self.span_id}>"

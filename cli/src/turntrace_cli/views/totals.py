@@ -8,7 +8,7 @@ from turntrace_cli.views import words
 from turntrace_cli.views.terminal import Line, cells, fit, flow, safe
 from turntrace_cli.views.turn_json import milliseconds, usage_json
 
-_TABLES = {"models": "model", "tools": "tool", "hooks": "hook", "subagents": "subagent"}
+_TABLES = {"models": "model", "tools": "tool", "hooks": "hook", "subagents": "subagent", "custom_types": "type"}
 _COLUMNS = ("count", "p50", "p95", "errors", "tokens in", "out", "cost")
 _UNNAMED = "(unnamed)"
 MAX_ROWS = 40

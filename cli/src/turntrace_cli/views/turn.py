@@ -21,10 +21,10 @@ _CAUSES = {
     "other": ("", "the agent's own work, outside any model call, wait, hook or tool"),
 }
 _ENDINGS = {
-    "running": "It is still running.",
-    "lost": "It never finished: its process died.",
-    "paused": "It is paused.",
-    "failed": "It failed.",
+    "running": "The turn is still running.",
+    "lost": "The turn never finished: its process died.",
+    "paused": "The turn is paused.",
+    "failed": "The turn failed.",
     "completed": "",
 }
 
@@ -69,7 +69,7 @@ def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
 def headline(turn: Turn, split: Split | None = None) -> str:
     """A plain sentence that names the biggest cause. It holds names as they are, so escape it."""
     root = turn.root
-    ending = _ENDINGS.get(root.outcome, f"It was {root.outcome}.")
+    ending = _ENDINGS.get(root.outcome, f"The turn was {root.outcome}.")
     if not root.duration:
         return f"It took no measurable time. {ending}".rstrip()
     split = split or split_time(root, turn.spans)
@@ -80,11 +80,11 @@ def headline(turn: Turn, split: Split | None = None) -> str:
         if span.category == category:
             names[cause_names[span][:60]] += owned
     name, its_share = names.most_common(1)[0]
-    named, general = _CAUSES.get(category, ("", category))
+    named, general = _CAUSES.get(category, ("{1} {0}", category))
     if not name or not named:
         cause = general
     elif len(names) == 1:
-        cause = named.format(name)
+        cause = named.format(name, category)
     else:
         cause = f"{general}, {words.duration(its_share)} of it for {name}"
     return f"{words.duration(nanos)} of {words.duration(root.duration)} went to {cause}. {ending}".rstrip()

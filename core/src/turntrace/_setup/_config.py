@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .._spans._span import Span
     from .._spans._types import SpanType
 
+_OR_MISSING = " (or its plugin is not installed)"
+
 
 def refuse(problem: str) -> None:
     raise ValueError(f"turntrace: {problem}") from None
@@ -58,7 +60,7 @@ class Config:
         doubt = mention if self.failed_plugins else complain
         for name, value, source in layers(arguments, complain):
             if name not in declared:
-                doubt(unknown("setting", str(name), source, declared))
+                doubt(unknown("setting", str(name), source, declared) + _OR_MISSING)
                 continue
             try:
                 parsed = declared[name].parse(value)
@@ -133,7 +135,7 @@ class Config:
         for setting, source in self.sources.items():
             for name in self.settings[setting] if setting in ("enable", "disable") else ():
                 if name not in known:
-                    doubt(unknown("span type or plugin", name, f"{setting} of {source}", known))
+                    doubt(unknown("span type or plugin", name, f"{setting} of {source}", known) + _OR_MISSING)
                 if name in self.settings["enable"] and self.sources["enable"] == source and setting == "disable":
                     complain(f"{name!r} is in both enable and disable of {source}; keep one")
                 switches[name] = setting == "enable", f"{setting} ({source})"

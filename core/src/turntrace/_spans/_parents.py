@@ -71,6 +71,8 @@ def place(span: Span, nearest: Span | None, otel: trace.Span | None, config: Con
         span._invoker = parent
         return None
     span.parent, span.scope = parent, parent if parent.type.scope else parent.scope
+    if nearest is not parent and _passes_a_link(nearest, parent):
+        span._own["turntrace.background"] = True
     if otel is not parent._face and otel is not None and _is_directly_inside(otel, nearest, parent):
         return otel
     return parent._face
@@ -119,6 +121,13 @@ def _place_turn(turn: Span, given: Span | None, outer: Span | None) -> Span | No
         turn._invoker = found
         return None
     return found
+
+
+def _passes_a_link(inner: Span | None, parent: Span) -> bool:
+    """Whether the work would have a trace of its own, were its type on. Its parent does not wait for it."""
+    while inner is not None and inner is not parent and not (inner.type.linked and not inner.on):
+        inner = inner._outer
+    return inner is not None and inner is not parent
 
 
 def _is_live(otel: trace.Span | None) -> bool:
