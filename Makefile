@@ -6,7 +6,7 @@ MEMBERS := core cli $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject
 PROJECTS := pyproject.toml constraints.txt $(MEMBERS:%=%/pyproject.toml)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt $(MEMBERS:%=--editable %)
 
-.PHONY: lowest bench backends demo test lint env dist pins clean
+.PHONY: lowest bench bench-adapters backends demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
@@ -19,8 +19,12 @@ backends: env $(VENV)/phoenix/.installed
 	PHOENIX=$(VENV)/phoenix/bin/phoenix unshare --map-root-user --net \
 		sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(BIN)/pytest tests/backends/phoenix_trial.py $(ARGS)'
 
-bench: env .venv-bench/.members
-	for name in spans stalls peers adapters reading; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+bench: env .venv-bench/.members $(VENV)/instrumentors/.installed
+	for name in spans stalls peers reading; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+	$(VENV)/instrumentors/bin/python -m benchmarks.adapters
+
+bench-adapters: $(VENV)/instrumentors/.installed
+	$(<D)/bin/python -m benchmarks.adapters $(ARGS)
 
 # The tests again, with the lowest version of everything that the packages declare.
 lowest: | $(UV)
@@ -71,10 +75,6 @@ $(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
 	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
 	touch $@
-
-.PHONY: lowest bench-adapters
-bench-adapters: $(VENV)/instrumentors/.installed
-	$(<D)/bin/python -m benchmarks.adapters $(ARGS)
 
 $(VENV)/instrumentors/.installed: $(PROJECTS) | $(UV)
 	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)

@@ -123,7 +123,7 @@ def hex_id(text: str | None, digits: int) -> str:
     if len(text) != digits:
         if text.endswith("="):
             try:
-                text = base64.urlsafe_b64decode(text).hex()
+                text = base64.b64decode(text.replace("-", "+").replace("_", "/")).hex()
             except (binascii.Error, ValueError):
                 return text
         text = text.removeprefix("0x").zfill(digits)  # Tempo and Jaeger leave out leading zeros

@@ -89,7 +89,7 @@ class File:
         head = self.read(self.start, 4)
         try:
             if head.startswith(b"\x1f\x8b"):
-                with self._open() as packed, gzip.GzipFile(fileobj=packed) as stream:
+                with self._open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
                     self._unpack(stream)
                 head = self.read(0, 4)
             if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
