@@ -1,7 +1,9 @@
 """Spans as OTLP JSON, built directly: the stock encoders cost more than the span did."""
 
 from binascii import hexlify
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -10,7 +12,8 @@ from opentelemetry.trace import Link, SpanKind, StatusCode
 
 from ._outgoing import Origin, Outgoing
 
-Encoded = tuple[Origin, bytes]
+# The opening of a span's group, and the span. A backlog of bytes alone brings on no full garbage collection.
+Encoded = tuple[bytes, bytes]
 
 _LINE = b'{"resourceSpans":[%b]}\n'
 _LINE_SPANS = 512
@@ -43,7 +46,7 @@ def encode(span: Outgoing) -> Encoded:
     if span.dropped_attributes or span.dropped_events or span.dropped_links:
         counts = span.dropped_attributes, span.dropped_events, span.dropped_links
         rest += b',"droppedAttributesCount":%d,"droppedEventsCount":%d,"droppedLinksCount":%d' % counts
-    return span.origin, (
+    return _opening(span.origin), (
         b'{"traceId":"%b","spanId":"%b","name":%b,"kind":%d,"flags":%d,"startTimeUnixNano":"%d"%b,"attributes":[%b]}'
         % (
             hexlify(context.trace_id.to_bytes(16)),
@@ -75,25 +78,22 @@ def lines(spans: Iterable[Encoded], file_bytes: int) -> Iterator[tuple[bytes, in
 
 def resource_spans(spans: Iterable[Encoded]) -> bytes:
     """The items of a `resourceSpans` array."""
-    groups: dict[Origin, list[bytes]] = {}
-    for origin, text in spans:
-        groups.setdefault(origin, []).append(text)
-    return b",".join(_group(origin, texts) for origin, texts in groups.items())
+    groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
+    for opening, text in spans:
+        groups[opening].append(text)
+    return b",".join(b"%b%b]}]}" % (opening, b",".join(texts)) for opening, texts in groups.items())
 
 
-def _group(origin: Origin, spans: list[bytes]) -> bytes:
+@lru_cache(maxsize=256)
+def _opening(origin: Origin) -> bytes:
     resource, scope = origin.resource, origin.scope
-    return (
-        b'{"resource":{"attributes":[%b]}%b,"scopeSpans":[{"scope":{"name":%b%b,"attributes":[%b]}%b,"spans":[%b]}]}'
-        % (
-            _attributes(resource.attributes),
-            _optional(b"schemaUrl", resource.schema_url),
-            orjson.dumps(scope.name),
-            _optional(b"version", scope.version),
-            _attributes(scope.attributes),
-            _optional(b"schemaUrl", scope.schema_url),
-            b",".join(spans),
-        )
+    return b'{"resource":{"attributes":[%b]}%b,"scopeSpans":[{"scope":{"name":%b%b,"attributes":[%b]}%b,"spans":[' % (
+        _attributes(resource.attributes),
+        _optional(b"schemaUrl", resource.schema_url),
+        orjson.dumps(scope.name),
+        _optional(b"version", scope.version),
+        _attributes(scope.attributes),
+        _optional(b"schemaUrl", scope.schema_url),
     )
 
 

@@ -8,6 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -231,8 +232,8 @@ class Output:
 
     def _gather_open(self) -> list[Encoded]:
         began = time.thread_time()
-        spans: list[tuple[Any, Any]] = [(span.otel, span.attributes) for span in self.config.open_spans()]
-        spans += [(span, None) for span in self._open_foreign()]
+        ours = ((span.otel, span.attributes) for span in self.config.open_spans())
+        spans: Iterator[tuple[Any, Any]] = chain(ours, ((span, None) for span in self._open_foreign()))
         gathered = []
         for number, (span, pending) in enumerate(spans, 1):
             if number % 512 == 0:
