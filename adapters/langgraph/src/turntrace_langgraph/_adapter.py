@@ -26,5 +26,5 @@ def _install() -> None:
 
 # Before 1.2.5, the callback that we add to a run would replace those bound to its graph.
 adapter = Adapter(
-    "langgraph", module="langgraph.pregel", distribution="langgraph", versions=">=1.2.5,<2", install=_install
+    "langgraph", module="langgraph.pregel", distribution="langgraph", versions=">=1.3.1,<2", install=_install
 )

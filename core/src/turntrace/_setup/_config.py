@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _interaction
 from .._privacy._gate import Gate
-from .._spans import _open, _runtime, _types
+from .._spans import _ending, _open, _runtime, _starting, _types
 from .._warnings import guarded, report_failure, warn_once
 from . import _plugins
 from ._providers import Providers
@@ -35,6 +35,8 @@ class Config:
     """What `configure()` would put in force, given the same arguments. Making one changes nothing."""
 
     warn_once = staticmethod(warn_once)
+    lifecycle_modules = (_starting.__name__, _ending.__name__, _runtime.__name__)
+    """Beneath a frame of these, a span may be half started or half ended. A signal handler must let it finish."""
 
     def __init__(
         self, complain: Callable[[str], None] = refuse, /, *, plugins: Iterable[object] = (), **arguments: Any

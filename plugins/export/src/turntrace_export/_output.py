@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _TICK_SECONDS = 0.2
 _DISK_PATIENCE_SECONDS = 2
-_HANDFUL = 32
+_HANDFUL = 48  # any more, and the spans that wait set off the garbage collector
 _SAMPLED = 1
 
 
