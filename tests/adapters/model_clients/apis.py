@@ -3,14 +3,15 @@
 import asyncio
 import inspect
 import json
+import sys
 from operator import attrgetter
 
 import anthropic
-import httpx2
 import openai
 
 from examples.scripted_model import Call, Reply, respond
 
+httpx = sys.modules[openai.DefaultHttpxClient.__base__.__module__]  # httpx2, or httpx for the older clients
 USAGE = {"input_tokens": 1000, "output_tokens": 50, "cache_read_tokens": 600, "cache_write_tokens": 300}
 WRITTEN = {
     "input_tokens": 1000,
@@ -110,6 +111,6 @@ def answering(server, resource, edit, headers=()):
         _, scripted, parts = respond(SCRIPT["hi"][0], request.url.path, json.loads(request.content))
         body = edit(b"".join(parts))
         pieces = (body[at : at + 7] for at in range(0, len(body), 7))
-        return httpx2.Response(200, headers={**scripted, **dict(headers)}, content=pieces)
+        return httpx.Response(200, headers={**scripted, **dict(headers)}, content=pieces)
 
-    return Api(server, resource, http_client=httpx2.Client(transport=httpx2.MockTransport(handle)))
+    return Api(server, resource, http_client=httpx.Client(transport=httpx.MockTransport(handle)))

@@ -8,7 +8,6 @@ import socket
 import sys
 
 import anthropic
-import httpx2
 import openai
 import pydantic
 import pytest
@@ -23,6 +22,7 @@ from tests.adapters.model_clients.apis import (
     answering,
     assert_whole,
     done,
+    httpx,
     inside,
     outcome,
     read,
@@ -199,7 +199,7 @@ async def test_d4_any_usage_reads_the_same_in_every_api(traces, server):
     ],
 )
 def test_the_provider_is_the_one_that_the_client_talks_to(traces, make, provider):
-    client = make(http_client=httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json={}))))
+    client = make(http_client=httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json={}))))
     resource = client.chat.completions if isinstance(client, openai.OpenAI) else client.messages
     resource.create(model="m", messages=[], max_tokens=9)
     attributes = traces.one("llm_request").attributes

@@ -5,7 +5,6 @@ import gc
 import gzip
 
 import anthropic
-import httpx2
 import pytest
 import turntrace
 from opentelemetry import trace
@@ -19,6 +18,7 @@ from tests.adapters.model_clients.apis import (
     assert_whole,
     done,
     first,
+    httpx,
     inside,
     outcome,
     read,
@@ -162,7 +162,7 @@ async def test_an_error_among_bytes_that_the_app_reads_itself_fails_the_call(tra
 
 @run
 async def test_a_timeout_in_the_middle_of_a_stream_fails_the_call(traces, api):
-    stream = await api.create("trickles", stream=True, timeout=httpx2.Timeout(30, read=0.3))
-    with pytest.raises((api.library.APITimeoutError, httpx2.ReadTimeout)):
+    stream = await api.create("trickles", stream=True, timeout=httpx.Timeout(30, read=0.3))
+    with pytest.raises((api.library.APITimeoutError, httpx.ReadTimeout)):
         await read(stream)
     assert "Timeout" in traces.one("llm_request").attributes["error.type"]

@@ -24,7 +24,6 @@ def _install() -> None:
     when_imported("langgraph.prebuilt.tool_node", trace_tool_nodes)
 
 
-# Before 1.2.5, the callback that we add to a run would replace those bound to its graph.
 adapter = Adapter(
     "langgraph", module="langgraph.pregel", distribution="langgraph", versions=">=1.3.1,<2", install=_install
 )

@@ -18,13 +18,12 @@ from ._plugin import adapter
 from ._run import Call, current_run
 
 _STAGES = ("run", "node_run", "model_request", "tool_validate", "tool_execute", "output_validate", "output_process")
-_KNOWN = (
+EVENTS = (
     *(form.format(stage) for stage in _STAGES for form in ("before_{}", "wrap_{}", "after_{}", "on_{}_error")),
     *("process_history", "prepare_model_request", "prepare_tools", "prepare_output_tools"),
 )
-EVENTS = tuple(event for event in _KNOWN if hasattr(Hooks, event))  # older versions have fewer
 _REFUSALS = (exceptions.ModelRetry, exceptions.ToolFailed, exceptions.SkipToolExecution, exceptions.SkipModelRequest)
-_DETOURS = (exceptions.SkipToolValidation, getattr(exceptions, "RetryModelRequest", exceptions.SkipToolValidation))
+_DETOURS = (exceptions.SkipToolValidation, exceptions.RetryModelRequest)
 _OWNER = "pydantic-ai.capability"
 
 

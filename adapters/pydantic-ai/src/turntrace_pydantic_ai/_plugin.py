@@ -14,7 +14,7 @@ def _install() -> None:
 
 
 adapter = Adapter(
-    "pydantic-ai", module="pydantic_ai", distribution="pydantic-ai-slim", versions=">=2.60,<3", install=_install
+    "pydantic-ai", module="pydantic_ai", distribution="pydantic-ai-slim", versions=">=2.84,<3", install=_install
 )
 
 

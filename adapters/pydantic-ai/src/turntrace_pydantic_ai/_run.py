@@ -77,11 +77,9 @@ class Run:
 
     @adapter.guarded
     def defer(self, requests: DeferredToolRequests) -> None:
-        external = {part.tool_call_id: "external" for part in requests.calls}
-        kind = getattr(requests, "kind", external.get)  # older versions have no questions
         for part in (*requests.approvals, *requests.calls):
             if (call := self.call(part)) and call.pending is None:
-                is_external = kind(part.tool_call_id) == "external"
+                is_external = requests.kind(part.tool_call_id) == "external"
                 call.pending = (execution if is_external else blocked_on_user)(parent=call.span).start()
 
     @adapter.guarded
