@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _TICK_SECONDS = 0.2
 _DISK_PATIENCE_SECONDS = 2
 _HANDFUL = 48  # any more, and the spans that wait set off the garbage collector
+_MANY = 512
 _SAMPLED = 1
 
 
@@ -209,11 +210,14 @@ class Output:
             if is_tick := now >= tick_at:
                 tick_at = now + _TICK_SECONDS
             try:
-                is_wanted = not self.is_closed or bool(self.config.open_spans())
-                self._write(is_tick=is_tick, note=is_tick and now >= self._note_at and is_wanted)
+                self._write(is_tick=is_tick, note=is_tick and self._is_note_due(now))
                 self.losses.report()
             except Exception as error:
                 self.config.warn_once("write", f"turntrace: the recorder raised {type(error).__name__}")
+
+    def _is_note_due(self, now: float) -> bool:
+        ours = len(self.config.open_spans())
+        return (ours > 0 or not self.is_closed) and (now >= self._note_at or ours + len(self.foreign) < _MANY)
 
     def _write(self, *, is_tick: bool = False, note: bool = False, everything: bool = False) -> None:
         with _holding(self._disk) as is_ours:
@@ -236,7 +240,7 @@ class Output:
         spans: Iterator[tuple[Any, Any]] = chain(ours, ((span, None) for span in self._open_foreign()))
         gathered = []
         for number, (span, pending) in enumerate(spans, 1):
-            if number % 512 == 0:
+            if number % _MANY == 0:
                 let_go()
             if isinstance(span, ReadableSpan):
                 with suppress(Exception):  # it is changing under us, and is noted next time
@@ -244,7 +248,7 @@ class Output:
                     outgoing.end_time = None
                     gathered.append(encode(outgoing))
         # With thousands open, notes come less often, and take a twentieth of the time at most.
-        self._note_at = time.monotonic() + min(20 * (time.thread_time() - began), 5)
+        self._note_at = max(self._note_at, time.monotonic() + min(20 * (time.thread_time() - began), 5))
         return gathered
 
     def _open_foreign(self) -> list[Span]:
