@@ -4,8 +4,14 @@ const list = new TurnList();
 const waterfall = new Waterfall();
 let remembering;
 
+// At once: `hashchange` comes later, and the next key would still go to the old view.
+function visit(address) {
+  history.pushState(null, "", address);
+  route();
+}
+
 function go(turn, row) {
-  if (turn) location.hash = addressOf(turn, row);
+  if (turn) visit(addressOf(turn, row));
 }
 
 // Browsers limit how often the address may change, and a held key would pass that limit.

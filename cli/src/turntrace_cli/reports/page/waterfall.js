@@ -29,7 +29,7 @@ class Waterfall {
       u: () => this.turn.invoker && go(this.turn.invoker.turn, this.turn.invoker.row),
       "[": () => go(report.turns[this.turn.number - 1]),
       "]": () => go(report.turns[this.turn.number + 1]),
-      Escape: () => (this.rows.query ? this.rows.search((byId("search").value = "")) : (location.hash = "")),
+      Escape: () => (this.rows.query ? this.rows.search((byId("search").value = "")) : visit("#")),
     };
     this.keys = Object.fromEntries(Object.entries(actions).map(([key, action]) => [key, () => this.after(action)]));
     const buttons = { "path-only": "p", "fold-all": "c", "unfold-all": "e", "zoom-in": "+", "zoom-out": "-", "zoom-fit": "0", previous: "[", next: "]" };
