@@ -261,3 +261,8 @@ def test_of_what_listen_received_only_the_newest_files_are_read_but_those_in_ful
         path.rename(path.with_name(f"listen-{path.name}"))
     assert shown(tmp_path)[0]["span_id"] == spans[-1]["spanId"]
     assert sum(bytes_read) < sum(path.stat().st_size for path in tmp_path.iterdir()) / 5
+
+
+def test_an_error_that_scrubbing_left_without_words_is_given_with_its_type():
+    root = span("interaction", 0, 10, keys={"error.type": "KeyError"}, status={"code": 2, "message": "'…'"})
+    assert "KeyError: '…'" in run("show", spans=[root]).stdout

@@ -7,10 +7,7 @@ from collections import Counter, defaultdict
 from turntrace_cli.analysis.timing import split_time
 from turntrace_cli.analysis.usage import Usage, usage_by_span, usage_of_call
 from turntrace_cli.tree import CATEGORIES, Span, Turn, agent_hosted_by
-from turntrace_cli.tree.dialects import CATEGORY
-from turntrace_cli.tree.model import FOREIGN
-
-_BUILT_IN = FOREIGN | set(CATEGORY)
+from turntrace_cli.tree.dialects import BUILT_IN
 
 
 class Group:
@@ -75,28 +72,20 @@ class Totals:
             self.time.update(split_time(root, turn.spans).by_category)
         for span in turn.spans:
             if span.type in by_type:
-                group = by_type[span.type][span.name]
-            elif span.type in _BUILT_IN:
-                continue
-            else:
-                group = self.custom_types[span.type]
-            group.durations.append(span.end - span.start)
-            if span.outcome == "failed":
-                group.errors += 1
+                _add(by_type[span.type][span.name], span, usage.get(span))
+            elif span.type not in BUILT_IN:
+                _add(self.custom_types[span.type], span, usage.get(span))
         for span, beneath in usage.items():
-            if span.type in by_type:
-                by_type[span.type][span.name].usage.add(beneath)
-                if hosted := agent_hosted_by(span):
-                    _add(self.subagents[hosted], span, beneath)
-            elif span.type not in _BUILT_IN:
-                self.custom_types[span.type].usage.add(beneath)
+            if hosted := agent_hosted_by(span):
+                _add(self.subagents[hosted], span, beneath)
             if span.call:
                 # A model call has others beneath it only where a framework runs its tools inside the request.
                 own = usage_of_call(span.call, span.start) if beneath.calls > 1 else beneath
                 _add(self.models[span.call.model or ""], span, own)
 
 
-def _add(group: Group, span: Span, usage: Usage) -> None:
+def _add(group: Group, span: Span, usage: Usage | None) -> None:
     group.durations.append(span.end - span.start)
     group.errors += span.outcome == "failed"
-    group.usage.add(usage)
+    if usage is not None:
+        group.usage.add(usage)

@@ -17,6 +17,7 @@ CATEGORY = {
     "interaction": "other",
     "subagent": "other",
 }
+BUILT_IN = FOREIGN | {*CATEGORY, AGENT}  # every other type is a custom one
 _OPERATIONS = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "embeddings"), "llm_request"),
     "execute_tool": "tool",
@@ -78,10 +79,9 @@ class _Layout:
 
     def __init__(self, type: str, keys: tuple[str, ...]) -> None:
         self.type = type
-        self.category = CATEGORY.get(type, "other" if type in (*FOREIGN, AGENT) else type)
+        self.category = CATEGORY.get(type, "other" if type in BUILT_IN else type)
         self.name = _find(keys, _NAMES.get(type, ()))
-        is_custom = type not in _NAMES and type not in FOREIGN
-        self.own_fields = [at for at, key in enumerate(keys) if is_custom and f".{type}." in key]
+        self.own_fields = [at for at, key in enumerate(keys) if type not in BUILT_IN and f".{type}." in key]
         self.hook_name = _find(keys, ("hook_name",)) if type == "hook" else None
         # Bare keys such as `input_tokens` could mean anything on another span.
         is_request = type == "llm_request"

@@ -80,11 +80,11 @@ def headline(turn: Turn, split: Split | None = None) -> str:
         if span.category == category:
             names[cause_names[span][:60]] += owned
     name, its_share = names.most_common(1)[0]
-    named, general = _CAUSES.get(category, ("{1} {0}", category))
+    named, general = _CAUSES.get(category, ("{category} {}", category))
     if not name or not named:
         cause = general
     elif len(names) == 1:
-        cause = named.format(name, category)
+        cause = named.format(name, category=category)
     else:
         cause = f"{general}, {words.duration(its_share)} of it for {name}"
     return f"{words.duration(nanos)} of {words.duration(root.duration)} went to {cause}. {ending}".rstrip()

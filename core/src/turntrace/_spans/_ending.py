@@ -32,7 +32,7 @@ def close(span: Span, outcome: Outcome, error: BaseException | str | None, later
     span.end_time = plan.config.clock()
     _open.note_activity(span._outer, span.end_time)
     # A scope's totals need what has ended beneath it, and a tree is whole once its root has ended.
-    is_held_up = _open.deferred and (span.type.scope or span.parent is None)
+    is_held_up = (span.type.scope or span.parent is None) and bool(_open.deferred)
     if (is_held_up or (span.type.ready and not span.type.ready())) and span.parent and not plan.config.strict:
         later = True
     if later or (_open.collecting and _open.collecting == get_ident()):

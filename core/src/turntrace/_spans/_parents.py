@@ -125,9 +125,11 @@ def _place_turn(turn: Span, given: Span | None, outer: Span | None) -> Span | No
 
 def _passes_a_link(inner: Span | None, parent: Span) -> bool:
     """Whether the work would have a trace of its own, were its type on. Its parent does not wait for it."""
-    while inner is not None and inner is not parent and not (inner.type.linked and not inner.on):
+    while inner is not None and inner is not parent:
+        if inner.type.linked and not inner.on:
+            return True
         inner = inner._outer
-    return inner is not None and inner is not parent
+    return False
 
 
 def _is_live(otel: trace.Span | None) -> bool:

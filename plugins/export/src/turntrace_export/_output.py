@@ -20,7 +20,7 @@ from ._encode import Encoded, encode
 from ._folder import RecordingFolder
 from ._losses import Losses
 from ._outgoing import Screen
-from ._recorder import Recorder, let_go
+from ._recorder import NOTE_PART, Recorder, let_go
 
 if TYPE_CHECKING:
     from ._delivery import Delivery
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _TICK_SECONDS = 0.2
 _DISK_PATIENCE_SECONDS = 2
 _HANDFUL = 48  # any more, and the spans that wait set off the garbage collector
-_MANY = 512
 _SAMPLED = 1
 
 
@@ -217,7 +216,7 @@ class Output:
 
     def _is_note_due(self, now: float) -> bool:
         ours = len(self.config.open_spans())
-        return (ours > 0 or not self.is_closed) and (now >= self._note_at or ours + len(self.foreign) < _MANY)
+        return (ours > 0 or not self.is_closed) and (now >= self._note_at or ours + len(self.foreign) < NOTE_PART)
 
     def _write(self, *, is_tick: bool = False, note: bool = False, everything: bool = False) -> None:
         with _holding(self._disk) as is_ours:
@@ -240,7 +239,7 @@ class Output:
         spans: Iterator[tuple[Any, Any]] = chain(ours, ((span, None) for span in self._open_foreign()))
         gathered = []
         for number, (span, pending) in enumerate(spans, 1):
-            if number % _MANY == 0:
+            if number % NOTE_PART == 0:
                 let_go()
             if isinstance(span, ReadableSpan):
                 with suppress(Exception):  # it is changing under us, and is noted next time

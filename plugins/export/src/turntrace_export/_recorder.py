@@ -16,7 +16,7 @@ from ._outgoing import Outgoing
 
 _BACKLOG_BYTES = 2**20
 _WRITE_BYTES = 2**20
-_NOTE_PART = 512
+NOTE_PART = 512  # the open spans that are noted without handing over the GIL
 
 
 def let_go() -> None:
@@ -71,7 +71,7 @@ class Recorder:
 def _side_file(spans: Sequence[Encoded]) -> Iterator[bytes]:
     head = {"pid": os.getpid(), "host": socket.gethostname(), "notedUnixNano": str(time.time_ns())}
     yield orjson.dumps(head)[:-1] + b',"resourceSpans":['
-    for start in range(0, len(spans), _NOTE_PART):
+    for start in range(0, len(spans), NOTE_PART):
         let_go()
-        yield (b"," if start else b"") + resource_spans(spans[start : start + _NOTE_PART])
+        yield (b"," if start else b"") + resource_spans(spans[start : start + NOTE_PART])
     yield b"]}\n"
