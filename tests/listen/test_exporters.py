@@ -16,7 +16,7 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricExportR
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.trace import Link, StatusCode, set_span_in_context
-from turntrace_cli.records import plain
+from turntrace_export.otlp import plain
 
 from tests.listen.conftest import CLEAN
 

@@ -11,7 +11,7 @@ import pytest
 from google.rpc.status_pb2 import Status
 from turntrace_cli.commands.listen import command
 from turntrace_cli.receiver.server import MAX_BODY_BYTES
-from turntrace_cli.records import plain
+from turntrace_export.otlp import plain
 
 from tests.report.traces import Traces, long_turn, session
 

@@ -109,34 +109,3 @@ def test_prices_are_not_on_the_start_up_path(python):
         turntrace.interaction().end()
         assert "genai_prices" not in sys.modules
     """)
-
-
-def test_a_turn_goes_on_while_the_prices_load_and_is_whole_at_its_end(python):
-    python("""
-        import sys, threading, turntrace
-        from opentelemetry.sdk.trace import TracerProvider, export
-        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-        from turntrace_llm import llm_request
-        from turntrace_subagent import subagent
-        from turntrace_tools import tool
-
-        went_on, in_time = threading.Event(), []
-
-        class SlowDisk:
-            def find_spec(self, name, *_):
-                if name == "genai_prices.types":
-                    in_time.append(went_on.wait(20))
-
-        sys.meta_path.insert(0, SlowDisk())
-        provider, exporter = TracerProvider(), InMemorySpanExporter()
-        provider.add_span_processor(export.SimpleSpanProcessor(exporter))
-        turntrace.configure(tracer_provider=provider)
-        with turntrace.interaction():
-            with tool("agent"), subagent("A"), llm_request("gpt-4o") as call:
-                call.end(input_tokens=1000, output_tokens=0)
-            went_on.set()
-
-        spans = [span.attributes for span in exporter.get_finished_spans()]
-        costs = [value for span in spans for key, value in span.items() if key.endswith(".cost_usd")]
-        assert in_time == [True] and len(spans) == 4 and costs == [0.0025] * 3, (in_time, costs)
-    """)

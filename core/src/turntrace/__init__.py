@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 from ._configure import configure
 from ._hookspecs import hookimpl
 from ._interaction import MessageFields, interaction
+from ._setting import Setting
 from ._spans._parents import current
 from ._spans._plan import Field
 from ._spans._runtime import flush, shutdown
 from ._spans._span import Span
 from ._spans._types import SpanType
+from ._warnings import report_failure, reraise_interruption, warn_once
 
 # These load on first use: a program that is not being traced should pay little for importing us.
 _LATER = {
     "Config": "._setup._config",
-    "Setting": "._setup._settings",
     "attach": "._crossing._carrier",
     "carrier": "._crossing._carrier",
     "child_env": "._crossing._carrier",
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from ._crossing._carrier import attach, carrier, child_env
     from ._crossing._pause import resume
     from ._setup._config import Config
-    from ._setup._settings import Setting
 else:
 
     def __getattr__(name):
@@ -50,6 +50,9 @@ __all__ = [
     "flush",
     "hookimpl",
     "interaction",
+    "report_failure",
+    "reraise_interruption",
     "resume",
     "shutdown",
+    "warn_once",
 ]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    from ._setting import Setting
     from ._setup._config import Config
-    from ._setup._settings import Setting
     from ._spans._span import Span
     from ._spans._types import SpanType
 

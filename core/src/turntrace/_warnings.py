@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from ._interruptions import reraise_interruption as reraise_interruption
+
 logger = logging.getLogger("turntrace")
 said: set[Hashable] = set()
 
@@ -16,6 +18,7 @@ def warn_once(key: Hashable, message: str) -> None:
 
 
 def report_failure(who: str, error: Exception) -> None:
+    reraise_interruption(error)
     # The exception's own text may quote a prompt, so give its place instead.
     places = traceback.extract_tb(error.__traceback__)
     place = f" at {places[-1].filename}:{places[-1].lineno}" if places else ""

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
-
-from turntrace_cli.records import Event, Link, Record, Resource, Status, Wire, wrapped
+from turntrace_export.otlp import Event, Link, Record, Resource, Status, Wire, wrapped
 
 _S = TypeVar("_S")
 OnDamage = Callable[[int, str], None]  # the line within the bytes, from 0, and the cause

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import msgspec
+from turntrace_export.otlp import Record, hex_id
 
 from turntrace_cli.reading.documents import CUT_SHORT, decode, skim
 from turntrace_cli.reading.files import Block
-from turntrace_cli.records import Record, hex_id
 from turntrace_cli.tree import Trace, build_trace
 
 _MAX_DAMAGE = 100

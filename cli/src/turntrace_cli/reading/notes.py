@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 import msgspec
+from turntrace_export.otlp import Record, Wire
 
 from turntrace_cli.reading.documents import decode
-from turntrace_cli.records import Record, Wire
 
 FRESH_NS = 10 * 10**9
 # The system gives a process's birth time to about a second.

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 import click
 import msgspec
+from turntrace_export.otlp import Record
 
 from turntrace_cli.reading import workers
 from turntrace_cli.reading.files import Block, File, InputError, NoTurn, default_folder, files_in
 from turntrace_cli.reading.gathering import Share, Tally, plan, trace_ids
 from turntrace_cli.reading.notes import open_spans
 from turntrace_cli.reading.refusal import why_not_a_trace
-from turntrace_cli.records import Record
 from turntrace_cli.tree import Trace
 
 PROGRESS_FROM_BYTES = 32 * 1024**2

@@ -4,7 +4,8 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from turntrace_cli.records import Record, hex_id
+from turntrace_export.otlp import Record, hex_id
+
 from turntrace_cli.tree import Turn, build_trace, connect
 
 SETTLE_SECONDS = 0.3  # batches that were sent together can overtake each other

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from turntrace_export.otlp import Record
 
 from turntrace_cli.reading import decode
-from turntrace_cli.records import Record
 
 
 class Batch(NamedTuple):

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 import msgspec
+from turntrace_export.otlp import Resource, plain
 
 from turntrace_cli.analysis import Split, Usage, split_time, usage_by_span
-from turntrace_cli.records import Resource, plain
 from turntrace_cli.tree import SCOPES, Span, Turn, agent_hosted_by
 from turntrace_cli.views import headline, words
 from turntrace_cli.views.terminal import safe

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-from turntrace_cli.records import Record, hex_id
+from turntrace_export.otlp import Record, hex_id
+
 from turntrace_cli.tree.calls import add_continued, count_once
 from turntrace_cli.tree.dialects import AGENT, interpret, invoker_of
 from turntrace_cli.tree.links import connect

@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from turntrace_cli.records import Attribute, Record, hex_id, plain
+from turntrace_export.otlp import Attribute, Record, hex_id, plain
+
 from turntrace_cli.tree.model import BRIDGE, DUPLICATE, FOREIGN, UNCOUNTED, UNTYPED, Call, Span
 
 AGENT = "agent "  # an interaction if it turns out to be outermost, else a subagent; no real type ends in a space

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from turntrace_cli.records import hex_id
+from turntrace_export.otlp import hex_id
+
 from turntrace_cli.tree.model import Span, Turn
 
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 import msgspec
-
-from turntrace_cli.records import Record, plain
+from turntrace_export.otlp import Record, plain
 
 CATEGORIES = ("model", "user", "hook", "tool", "other")
 SCOPES = frozenset({"interaction", "subagent"})

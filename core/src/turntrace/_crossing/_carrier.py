@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from opentelemetry import trace
 
-from .._privacy._values import mend
+from .._privacy import sanitize as mend
 from .._spans import _runtime
 from .._spans._context import HANDED_DOWN, OTEL, OURS, Context, get_context, put_context
 from .._spans._parents import locate

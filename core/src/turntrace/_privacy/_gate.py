@@ -3,14 +3,21 @@
 import functools
 import json
 import re
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from .._setting import Setting
 from .._warnings import report_failure
 from ._screen import screen
 from ._values import as_json, mend, mend_text, plain
 
+SETTINGS = [
+    Setting("capture_content", False, Setting.switch),
+    Setting("content_max_chars", 65536, Setting.positive),
+    Setting("error_text", "scrubbed", Setting.one_of("scrubbed", "full", "none")),
+]
 _MAX_ERROR_CHARS = 1024
 _MAX_STACK_CHARS = 16384
 _QUOTES = "'\"`‘’“”«»"  # noqa: RUF001
@@ -92,6 +99,26 @@ class Gate:
         return _Passed(
             mend_text(value, self._limit) if type(value) is str and not quoted else as_json(value, self._limit)
         )
+
+    def own_attributes(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What the app or a plugin set on a span of ours with `set_attribute`. The values are sanitized already."""
+        return attributes
+
+    def error(self, error: BaseException | str | None) -> dict[str, Any]:
+        """The attributes of a failure."""
+        kind = type(error)
+        name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+        attributes = {"error.type": mend(name) if isinstance(error, BaseException) else "_OTHER"}
+        try:
+            if error is not None and (message := self.error_text(str(error))):
+                attributes["exception.message"] = message
+            if isinstance(error, BaseException) and self.keeps_detail:
+                attributes["exception.stacktrace"] = (
+                    self.stack_trace("".join(traceback.format_exception(error, limit=-30))) or ""
+                )
+        except Exception:  # an exception that cannot be printed still has a type
+            pass
+        return attributes
 
     def error_text(self, text: str) -> str | None:
         if self._error_text == "none":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .. import _interaction
-from .._privacy._gate import Gate
+from .._privacy import Gate
 from .._spans import _ending, _open, _runtime, _starting, _types
 from .._warnings import guarded, report_failure, warn_once
 from . import _plugins

@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .. import _privacy
+from .._setting import Setting, suggestion
+
 PHASE1, PHASE2, PHASE3 = {"phase": 1}, {"phase": 2}, {"phase": 3}
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
@@ -15,37 +18,6 @@ class Given(NamedTuple):
     name: str
     value: Any
     source: str
-
-
-class Setting(NamedTuple):
-    """A setting. `parse` takes a Python value or a variable's text, and raises ValueError saying what it expected."""
-
-    name: str
-    default: Any
-    parse: Callable[[Any], Any]
-
-    @staticmethod
-    def switch(value: Any) -> bool:
-        return Setting.one_of("true", "on", "yes", "1", "false", "off", "no", "0")(value) in ("true", "on", "yes", "1")
-
-    @staticmethod
-    def positive(value: Any) -> float:
-        try:
-            if not isinstance(value, bool) and float(value) > 0:
-                return float(value)
-        except (TypeError, ValueError, OverflowError):
-            pass
-        raise ValueError("expected a number above 0")
-
-    @staticmethod
-    def one_of(*choices: Any) -> Callable[[Any], Any]:
-        def parse(value: Any) -> Any:
-            by_text = {str(choice): choice for choice in choices}
-            if (text := str(value).strip().lower()) not in by_text:
-                raise ValueError(f"expected one of {', '.join(by_text)}{suggestion(text, by_text)}")
-            return by_text[text]
-
-        return parse
 
 
 def _names(value: Any) -> tuple[str, ...]:
@@ -75,19 +47,10 @@ CORE_SETTINGS = [
     Setting("namespace", "turntrace", _namespace),
     Setting("conventions", "classic", Setting.one_of("classic", "genai")),
     Setting("tracer_provider", None, _provider),
-    Setting("capture_content", False, Setting.switch),
-    Setting("content_max_chars", 65536, Setting.positive),
-    Setting("error_text", "scrubbed", Setting.one_of("scrubbed", "full", "none")),
+    *_privacy.SETTINGS,
     Setting("ttl_seconds", 1800, Setting.positive),
     Setting("threads", True, Setting.switch),
 ]
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
-    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def unknown(what: str, name: str, source: str, known: Iterable[str]) -> str:

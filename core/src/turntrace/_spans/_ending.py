@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._warnings import report_failure
 from . import _open, _writing
 from ._context import Context
-from ._outcomes import Outcome, describe
+from ._outcomes import Outcome
 
 if TYPE_CHECKING:
     from ._span import Span
@@ -53,13 +53,13 @@ def finish(span: Span, error: BaseException | str | None) -> None:
             span.resumes = f"{span.otel.get_span_context().span_id:016x}"
             _writing.start(span, plan, Context(), span.otel, span._twin.end_time)
         if span.outcome == "failed":
-            span._own.update(describe(error, config.gate))
+            span._own.update(config.gate.error(error))
         for plugin, call in plan.at_end:
             try:
                 call(span)
             except Exception as failure:
                 report_failure(f"plugin {plugin!r}", failure)
-        span._extras = extras
+        span._extras = extras and dict(config.gate.own_attributes(extras))
         _writing.end(span, plan)
     except Exception as failure:
         if config.strict:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import traceback
 from typing import TYPE_CHECKING, Literal, get_args
 
-from .._privacy._values import mend
-
 if TYPE_CHECKING:
-    from .._privacy._gate import Gate
     from .._setup._config import Config
 
 Outcome = Literal["completed", "failed", "cancelled", "aborted", "denied", "paused"]
@@ -29,20 +25,3 @@ def outcome_of(error: BaseException, is_turn: bool, config: Config) -> Outcome:
     # By name, so that neither asyncio nor trio has to be imported.
     names = {kind.__name__ for kind in type(error).__mro__}
     return "cancelled" if names & {"CancelledError", "Cancelled", "GeneratorExit"} else "failed"
-
-
-def describe(error: BaseException | str | None, gate: Gate) -> dict[str, str]:
-    """The attributes of a failure."""
-    kind = type(error)
-    name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
-    attributes = {"error.type": mend(name) if isinstance(error, BaseException) else "_OTHER"}
-    try:
-        if error is not None and (message := gate.error_text(str(error))):
-            attributes["exception.message"] = message
-        if isinstance(error, BaseException) and gate.keeps_detail:
-            attributes["exception.stacktrace"] = (
-                gate.stack_trace("".join(traceback.format_exception(error, limit=-30))) or ""
-            )
-    except Exception:  # an exception that cannot be printed still has a type
-        pass
-    return attributes

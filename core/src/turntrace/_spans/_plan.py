@@ -16,7 +16,15 @@ class Field:
     `genai` gives other keys for `conventions="genai"`. A `content` field is written only with `capture_content`.
     """
 
-    def __init__(self, *keys: str, genai: tuple[str, ...] | None = None, content: bool = False) -> None:
+    def __init__(
+        self,
+        *keys: str,
+        genai: tuple[str, ...] | None = None,
+        content: bool = False,
+        once: bool = False,
+        additive: bool = False,
+    ) -> None:
+        self.once, self.additive = once, additive
         self.keys = keys
         self.genai = keys if genai is None else genai
         self.content = content

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN
 
-from .._privacy._values import mend
+from .._privacy import sanitize as mend
 from . import _ending, _runtime, _starting, _wrapping
 from ._context import OTEL, OURS, Context, get_context, put_context
 from ._outcomes import OUTCOMES, Outcome, outcome_of
@@ -127,6 +127,12 @@ class Span:
         if value is not None and key:
             key = key if type(key) is str and key.isascii() else str(mend(key))
             (self._own if self._extras is None else self._extras)[key] = mend(value)
+
+    def mark_item(self) -> None:
+        """Say that a stream has produced an item, where `stream` cannot be used."""
+        self._streamed = True
+        if self.first_item_time is None and self._plan:
+            self.first_item_time = self._plan.config.clock()
 
     def hand_down(self, attributes: Mapping[str, Any] = _NOTHING, **notes: str | int) -> None:
         """Give this span and its later descendants attributes, or notes, also in other traces and processes."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry.trace import INVALID_SPAN
 
-from .._privacy._values import mend
+from .._privacy import sanitize as mend
 from .._warnings import guarded, report_failure
 from . import _open, _runtime, _sweep, _writing
 from ._context import HANDED_DOWN, OTEL, Context

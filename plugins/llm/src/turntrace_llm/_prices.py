@@ -39,10 +39,6 @@ def load_soon() -> threading.Thread:
     return loader
 
 
-def are_loaded() -> bool:
-    return not load_soon().is_alive()
-
-
 def price(model: str | None, provider: str | None, usage: Mapping[str, float], at: float | None = None) -> float | None:
     """The cost in dollars of one call, made at a Unix time, or None if it is unknown.
 

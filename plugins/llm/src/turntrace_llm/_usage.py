@@ -4,17 +4,8 @@ from typing import Any
 
 from turntrace import Span, hookimpl
 
-from . import _prices
+from ._cost import ROLLED_UP, expect_request, priced_usage
 
-_ROLLED_UP = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-    "reasoning_tokens",
-    "cost_usd",
-)
-_COUNTS = {*_ROLLED_UP, "cache_write_1h_tokens"}
 _USAGE, _BENEATH = "llm.usage", "llm.beneath"
 _SECONDS = [0.01 * 2**step for step in range(14)]
 _TOKENS = [4.0**step for step in range(14)]
@@ -22,7 +13,7 @@ _LABELS = ("gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.mode
 
 
 def expect_usage(request: Span) -> None:
-    _prices.load_soon()
+    expect_request(request)
     # Every scope above gets the same dict now, so one that ends first knows that its total is incomplete.
     usage: dict[str, float] = {}
     request.state[_USAGE] = usage
@@ -36,15 +27,7 @@ def count_usage(request: Span) -> None:
     fields = request.fields
     if request.first_item_time is not None and "time_to_first_chunk" not in fields:
         request.set(time_to_first_chunk=(request.first_item_time - request.start_time) / 1e9)
-    usage = {name: count for name, count in fields.items() if name in _COUNTS and type(count) in (int, float)}
-    if usage and "cost_usd" not in usage:
-        for model in ("response_model", "model"):
-            if model in fields:
-                cost = _prices.price(fields[model], fields.get("provider"), usage, request.end_time / 1e9)
-                if cost is not None:
-                    usage["cost_usd"] = cost
-                    request.set(cost_usd=cost)
-                    break
+    usage = priced_usage(request)
     request.state[_USAGE].update(usage)
     if request.config.providers.meter:
         _measure(request, usage)
@@ -62,7 +45,7 @@ def turntrace_span_end(span: Span) -> None:
         for name, count in usage.copy().items():
             totals[name] = totals.get(name, 0) + count
     prefix = f"{span.config.namespace}.usage."
-    for name in _ROLLED_UP:
+    for name in ROLLED_UP:
         if name in totals:
             span.set_attribute(prefix + name, totals[name])
     if not complete:

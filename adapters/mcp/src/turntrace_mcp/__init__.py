@@ -1,0 +1,1 @@
+"""The turntrace adapter for mcp."""
