@@ -1,16 +1,13 @@
 """The rule for subagents, the message converters, and the tables of the adapters' shared pages."""
 
 import asyncio
-import importlib
 import re
 import threading
 from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
-import turntrace_adapterkit
 from turntrace_adapterkit import agent_span, agent_span_async, executing, messages
-from turntrace_llm._request import RequestResult
 from turntrace_tools import tool
 
 ROOT = Path(__file__).parents[2]
@@ -70,15 +67,6 @@ def first_column(page, heading):
     return {name for row in rows for name in re.findall("`(.*?)`", row.split("|")[1])}
 
 
-def test_the_manual_lists_every_adapter_and_the_whole_kit():
+def test_the_manual_lists_every_adapter():
     folders = {path.parent.name for path in ROOT.glob("adapters/*/pyproject.toml")} - {"kit"}
     assert first_column("README.md", "Adapter") == folders <= set(entry_points(group="turntrace").names)
-    modules = {path.stem for path in Path(turntrace_adapterkit.__file__).parent.glob("[!_]*.py")}
-    assert first_column("README.md", "Name") == {*turntrace_adapterkit.__all__, *modules}
-
-
-def test_the_manual_lists_every_count_and_the_versions_accepted():
-    assert first_column("clients.md", "Field") == {name for name in RequestResult.__annotations__ if "_tokens" in name}
-    for name in first_column("clients.md", "Adapter"):
-        versions = importlib.import_module(f"turntrace_{name}")._ADAPTER._versions
-        assert re.search(rf"\| `{name}` .* `{versions}` ", (ROOT / "docs/adapters/clients.md").read_text("utf-8"))

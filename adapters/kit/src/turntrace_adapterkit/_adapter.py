@@ -1,31 +1,36 @@
 """Attaching to a library once the app has imported it, and never letting that reach the app."""
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import turntrace
 
 from ._imports import when_imported
+
+if TYPE_CHECKING:
+    from .patching import AnyPatch
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Adapter:
-    """Call `configure` from `turntrace_configure`. `install` then runs once, when `module` has been imported."""
+    """One library's adapter. `module` is the import that it waits for, and `versions` those that it was tested with."""
 
     def __init__(
-        self, name: str, *, module: str, distribution: str, versions: str, install: Callable[[], None]
+        self, name: str, *, module: str, distribution: str, versions: str, install: Callable[[], None] | None = None
     ) -> None:
-        self.name = name
-        self._module, self._distribution, self._versions, self._install = module, distribution, versions, install
+        self.name, self.module, self.distribution, self.versions = name, module, distribution, versions
+        self._versions, self._install = versions, install
         self._config: turntrace.Config | None = None
         self._installed = False
 
     @property
     def on(self) -> bool:
-        """What was installed stays, so each wrapper asks this first. A later `configure()` may switch us off."""
+        """Patches stay once applied, so each wrapper asks this first. A later `configure()` may switch us off."""
         return self._installed and self._config is not None and self._config.in_force
 
     @property
@@ -34,10 +39,11 @@ class Adapter:
         assert self._config, "the adapter has not been configured"
         return self._config
 
-    def configure(self, config: turntrace.Config) -> None:
+    def configure(self, config: turntrace.Config, patches: Callable[[], Iterable[AnyPatch]] = tuple) -> None:
+        """Call this from `turntrace_configure`. `patches` is called once, when the library has been imported."""
         first, self._config = self._config is None, config
         if first:
-            when_imported(self._module, self._attach)
+            when_imported(self.module, lambda module: self._attach(patches))
 
     def guarded(self, function: Callable[P, T]) -> Callable[P, T | None]:
         """For the adapter's own bookkeeping: a failure is reported once, and gives None."""
@@ -54,25 +60,46 @@ class Adapter:
 
     def failed(self, error: Exception, where: str) -> None:
         """What `guarded` does with a failure, for code that runs too often to be wrapped."""
-        if self._config and self._config.strict:
-            raise error
-        self._say(f"failed with {type(error).__name__} in {where}; some spans may be missing")
+        turntrace.report_failure(f"the {self.name} adapter, in {where},", error)
 
-    def _attach(self, module: Any) -> None:
+    def _attach(self, patches: Callable[[], Iterable[AnyPatch]]) -> None:
         import importlib_metadata
         from packaging.specifiers import SpecifierSet
 
         try:
-            version = importlib_metadata.version(self._distribution)
+            version = importlib_metadata.version(self.distribution)
         except importlib_metadata.PackageNotFoundError:
             return  # the app's own module of the same name
         try:
-            if not SpecifierSet(self._versions).contains(version, prereleases=True):
-                raise LookupError(f"it needs {self._versions}")
-            self._install()
+            if not SpecifierSet(self.versions).contains(version, prereleases=True):
+                raise LookupError(f"it needs {self.versions}")
+            self._apply(patches())
+            if self._install:
+                self._install()
             self._installed = True
         except Exception as error:
-            self._say(f"does not fit {self._distribution} {version} ({error}), which runs untraced")
+            self._misfit(f"{self.distribution} {version}", error)
 
-    def _say(self, problem: str) -> None:
-        turntrace.Config.warn_once(("adapter", self.name), f"turntrace: the {self.name} adapter {problem}")
+    def _apply(self, declared: Iterable[AnyPatch]) -> None:
+        from .patching import OnImport
+
+        patches = list(declared)
+        for patch in patches:
+            if not isinstance(patch, OnImport):
+                patch.check()
+        for patch in patches:
+            if isinstance(patch, OnImport):
+                when_imported(patch.module, functools.partial(self._apply_later, patch.patches))
+            else:
+                patch.apply()
+
+    def _apply_later(self, patches: Callable[[Any], Iterable[AnyPatch]], module: Any) -> None:
+        try:
+            self._apply(patches(module))
+        except Exception as error:
+            self._misfit(module.__name__, error)
+
+    def _misfit(self, what: str, error: Exception) -> None:
+        turntrace.reraise_interruption(error)
+        problem = f"turntrace: the {self.name} adapter does not fit {what} ({error}), which runs untraced"
+        turntrace.warn_once(("adapter", self.name, what), problem)

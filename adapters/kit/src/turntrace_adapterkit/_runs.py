@@ -71,6 +71,6 @@ def _let_tool_return(here: Span) -> None:
 
 
 def _is_waiting(thread: int) -> bool:
-    frame = sys._current_frames().get(thread)  # documented, despite its name
+    frame = sys._current_frames().get(thread)  # noqa: SLF001
     calls = [frame.f_code.co_qualname for frame, _ in walk_stack(frame)] if frame else []
     return bool(calls) and calls[0].rpartition(".")[2] in _WAITING and "Thread.start" not in calls[:4]

@@ -1,27 +1,111 @@
-"""Wrapping a framework's public methods, and the app's overrides of them.
+"""What an adapter changes in its library, as a list that can be checked before any of it is applied.
 
-The wrappers are plain functions: frameworks find out what a class overrides by comparing methods with `is`, which
-wrapt's proxies fail.
+A wrapper is made by a function that takes the original and returns its replacement. Prefer plain functions to wrapt's
+proxies: frameworks find out what a class overrides by comparing methods with `is`, which a proxy fails.
 """
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
+
+import turntrace
+
+__all__ = ["AnyPatch", "Function", "OnImport", "Overrides", "Patch", "Wrap"]
 
 Function = Callable[..., Any]
-_wrappers: WeakSet[Function] = WeakSet()
+Wrap = Callable[[Function], Function]
+
+_made_by: WeakKeyDictionary[Function, Wrap] = WeakKeyDictionary()
 
 
-def wrap_method(owner: type, name: str, wrap: Callable[[Function], Function]) -> None:
-    """Replace a method with `wrap(method)`, unless it is one of our wrappers already."""
-    method = inspect.getattr_static(owner, name)
-    if isinstance(method, classmethod | staticmethod):
-        setattr(owner, name, type(method)(functools.wraps(method.__func__)(wrap(method.__func__))))
-    elif inspect.isfunction(method) and method not in _wrappers and (wrapper := wrap(method)) is not method:
-        _wrappers.add(wrapper)
-        setattr(owner, name, functools.wraps(method)(wrapper))
+@dataclass(frozen=True)
+class Patch:
+    """Replace a class's method, or a module's function, with `wrap(original)`."""
+
+    owner: Any
+    name: str
+    wrap: Wrap
+    parameters: Sequence[str] = ()
+    """The parameters that the wrapper relies on by name."""
+    optional: bool = False
+    """Some of the accepted versions do not have it."""
+
+    def check(self) -> None:
+        if self.optional and not hasattr(self.owner, self.name):
+            return
+        function = _required(self.owner, self.name)
+        for parameter in self.parameters:
+            if parameter not in inspect.signature(function).parameters:
+                raise LookupError(f"{self.owner.__name__}.{self.name} has no parameter {parameter!r}")
+
+    def apply(self) -> None:
+        if hasattr(self.owner, self.name):
+            wrap_method(self.owner, self.name, self.wrap)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Wrap these methods wherever a subclass of `base`, present or future, has its own or takes them from a mixin."""
+
+    base: type
+    wraps: Mapping[str, Wrap]
+    where: Callable[[type, Function], bool] | None = None
+    """Given a subclass and its method, says whether to wrap it."""
+
+    def check(self) -> None:
+        for name in self.wraps:
+            _required(self.base, name)
+
+    def apply(self) -> None:
+        each_subclass(self.base, self._visit)
+
+    def _visit(self, subclass: type) -> None:
+        try:
+            for name, wrap in self.wraps.items():
+                owner = next(kind for kind in subclass.__mro__ if name in vars(kind))
+                method = vars(owner)[name]
+                if owner in self.base.__mro__ or not inspect.isfunction(method):
+                    continue
+                if self.where is None or self.where(subclass, method):
+                    wrap_method(owner, name, wrap)
+        except Exception as error:  # this runs inside the app's `class` statement
+            turntrace.report_failure(f"wrapping a subclass of {self.base.__name__}", error)
+
+
+@dataclass(frozen=True)
+class OnImport:
+    """Patches for a module that the library loads late or never. They are checked together once it is there."""
+
+    module: str
+    patches: Callable[[Any], Iterable["AnyPatch"]]
+
+
+AnyPatch = Patch | Overrides | OnImport
+
+
+def _required(owner: Any, name: str) -> Function:
+    found: Function | None = getattr(owner, name, None)
+    if not callable(found):
+        raise LookupError(f"{owner.__name__} has no function {name!r}")
+    return found
+
+
+def wrap_method(owner: Any, name: str, wrap: Wrap) -> None:
+    """Replace a method with `wrap(method)`, unless that has been done."""
+    found = inspect.getattr_static(owner, name)
+    method = found.__func__ if isinstance(found, classmethod | staticmethod) else found
+    if type(method) is FunctionType and _made_by.get(method) is wrap:
+        return
+    wrapper = wrap(method)
+    if wrapper is method:
+        return
+    if type(wrapper) is FunctionType:  # a proxy passes for a function with `isinstance`, and needs none of this
+        _made_by[functools.update_wrapper(wrapper, method)] = wrap
+    setattr(owner, name, wrapper if found is method else type(found)(wrapper))
 
 
 def each_subclass(base: Any, visit: Callable[[type], object]) -> None:
