@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 import requests
-from turntrace_cli.reading import Reader
+from turntrace_analysis import Reader
 
 URL = "http://127.0.0.1:6006"
 EXAMPLE = Path(__file__).parents[2] / "examples/coding_agent.py"

@@ -9,7 +9,7 @@ import threading
 import tracemalloc
 
 import pytest
-from turntrace_cli.reading import files, reader, workers
+from turntrace_analysis.reading import files, reader, workers
 
 from tests.cli.made import as_json, document, lines, nanos, raw, recording, run, shape, span, turn, turns
 
@@ -244,7 +244,7 @@ def test_skewed_and_impossible_clocks_get_an_answer(command):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_long_read_shows_progress_on_a_terminal_only(tmp_path):
     recording(tmp_path, SPANS)
-    code = "from turntrace_cli import main, reading; reading.reader.PROGRESS_FROM_BYTES = 0; main.main()"
+    code = "from turntrace_cli import main, reading; reading.PROGRESS_FROM_BYTES = 0; main.main()"
     command = [sys.executable, "-c", code, "stats", tmp_path]
     ours, theirs = os.openpty()
     subprocess.run(command, stderr=theirs, stdout=subprocess.DEVNULL, check=True)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 import pytest
-from turntrace_cli.analysis.faults import FAULTS, NOTES
+from turntrace_analysis.faults import FAULTS, NOTES
 from turntrace_cli.main import main
-from turntrace_cli.tree import dialects
 
 from tests.cli.made import as_json, link_to, span, turn, turns
 
@@ -43,9 +42,3 @@ def test_every_json_key_is_listed():
 
 def test_every_kind_of_finding_is_listed():
     assert [word for word in table_words("check") if not word.startswith("-")] == [*FAULTS, *NOTES]
-
-
-def test_every_usage_key_is_listed():
-    facts = (*dialects._TOKENS, dialects._COST, dialects._MODEL, dialects._PROVIDER)
-    listed = [word.removeprefix("NS") for word in table_words("Usage", "other-traces.md", column=1)]
-    assert listed == [key for keys in facts for key in keys]

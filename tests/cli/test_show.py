@@ -6,7 +6,8 @@ import socket
 import time
 
 import pytest
-from turntrace_cli.reading import files, read_turns, tail
+from turntrace_analysis import read_turns
+from turntrace_analysis.reading import files, tail
 from turntrace_cli.views import print_turns
 from wcwidth import wcswidth
 

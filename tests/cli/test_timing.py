@@ -3,9 +3,7 @@ import random
 from collections import Counter
 
 import pytest
-from turntrace_cli.analysis import split_time
-from turntrace_cli.reading import decode
-from turntrace_cli.tree import build_turns
+from turntrace_analysis import build_turns, decode, split_time
 
 from tests.cli.made import document, nanos, raw, span, turn, turns
 

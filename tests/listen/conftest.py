@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from turntrace_cli.reading import decode
+from turntrace_analysis import decode
 
 CLEAN = {key: value for key, value in os.environ.items() if not key.startswith(("OTEL_", "TURNTRACE_", "TRACEPARENT"))}
 

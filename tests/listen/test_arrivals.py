@@ -2,7 +2,7 @@ import json
 import math
 import random
 
-from turntrace_cli.reading import decode
+from turntrace_analysis import decode
 from turntrace_cli.receiver.arrivals import MAX_HELD_BYTES, QUIET_SECONDS, Arrivals
 
 from tests.report.traces import Traces, otlp, session

@@ -1,5 +1,4 @@
-"""The `turntrace` command. It reads and moves traces, and makes no spans.
+"""The `turntrace` command: options, terminal views, the report and the receiver.
 
-Data flows one way: `reading` (files to records) → `tree` (records to turns) → `analysis` (time, usage, faults) →
-`views` (text and JSON) → `commands`.
+It makes no spans, and holds no rule about them: what a trace means is decided in `turntrace_analysis`.
 """

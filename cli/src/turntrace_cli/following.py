@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 
 import click
+from turntrace_analysis import InputError, Reader, Turn, default_folder, last_turn, turns_since
+from turntrace_analysis.reading.files import files_in
 
-from turntrace_cli.reading import InputError, Reader, default_folder, last_turn, turns_since
-from turntrace_cli.reading.files import files_in
-from turntrace_cli.tree import Turn
+from turntrace_cli.reading import warn
 from turntrace_cli.views.terminal import Line, Terminal, fit
 from turntrace_cli.views.turn import rule, turn_lines
 from turntrace_cli.views.turn_json import turns_as_json
@@ -35,7 +35,7 @@ class Follower:
         now, before, self._state = time.time_ns(), self._state, self._files()
         if not self._state or (self._state == before and not self.running):
             return []
-        reader = Reader([path for path in self.paths if os.path.exists(path)], self._warned)
+        reader = Reader([path for path in self.paths if os.path.exists(path)], on_warning=self._warn_once)
         # Only a recorder writes promptly; any other file can be given old spans at any time.
         horizon = now - _LATE_NS if all(file.process for file in reader.files) else 0
         if self._starts_at_last_turn and before is None:
@@ -52,6 +52,11 @@ class Follower:
         turns = [turn for turn in turns if self.session is None or turn.session_id == self.session]
         self.running = [turn for turn in turns if turn.root.outcome == "running"]
         return self._new(turns)
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
 
     def _new(self, turns: list[Turn]) -> list[Turn]:
         # A span whose parent has not arrived is most likely part of a turn that has not ended.

@@ -8,6 +8,10 @@ import click
 from turntrace_cli import commands
 
 
+class _UnusableInput(click.ClickException):
+    exit_code = 2  # 1 is kept for what `check` finds
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_")
@@ -18,6 +22,18 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         command.name = cmd_name
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            from turntrace_analysis import InputError  # late, as not every command reads traces
+
+            if isinstance(error, InputError):
+                raise _UnusableInput(str(error)) from None
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

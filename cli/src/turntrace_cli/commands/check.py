@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
+from turntrace_analysis import Span, Trace, words
+from turntrace_analysis.faults import FAULTS, Finding, findings
 
 from turntrace_cli import options
-from turntrace_cli.analysis.faults import FAULTS, Finding, findings
-from turntrace_cli.reading import Reader
-from turntrace_cli.tree import Span, Trace
-from turntrace_cli.views import words
+from turntrace_cli.reading import open_reader
 from turntrace_cli.views.terminal import Line, Terminal, safe
 
 
@@ -23,7 +22,7 @@ def command(paths: tuple[str, ...], as_json: bool, colour: bool | None) -> None:
     A fault is a missing parent, a span that starts after its parent ended, a wait or an execution outside a tool, or
     a cycle of parents. Spans that were swept, lost or aborted, or are outside any turn, are listed but are no fault.
     """
-    reader = Reader(paths)
+    reader = open_reader(paths)
     parts = reader.summarise(_inspect)
     traces, spans = sum(part[0] for part in parts), sum(part[1] for part in parts)
     found = [each for part in parts for each in part[2]]

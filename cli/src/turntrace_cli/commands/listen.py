@@ -7,11 +7,10 @@ import threading
 import time
 
 import click
+from turntrace_analysis import default_folder, words
 
 from turntrace_cli import options
-from turntrace_cli.reading import default_folder
 from turntrace_cli.receiver.arrivals import Arrivals
-from turntrace_cli.views import words
 from turntrace_cli.views.terminal import Terminal, safe
 from turntrace_cli.views.turn import rule, turn_lines
 

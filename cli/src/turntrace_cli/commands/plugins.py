@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 import turntrace
+from turntrace_analysis import InputError
 
 from turntrace_cli import options
-from turntrace_cli.reading import InputError
 from turntrace_cli.views.terminal import Line, Terminal, cells, safe
 
 

@@ -3,13 +3,12 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 
 import click
+from turntrace_analysis import InputError, Reader, Trace, read_turns, words
+from turntrace_analysis.reading.files import Block
 
 from turntrace_cli import options
-from turntrace_cli.reading import InputError, Reader, read_turns
-from turntrace_cli.reading.files import Block
+from turntrace_cli.reading import warn
 from turntrace_cli.reports import as_html, as_perfetto
-from turntrace_cli.tree import Trace
-from turntrace_cli.views import words
 from turntrace_cli.views.terminal import safe
 
 MAX_SPANS = 250_000
@@ -54,7 +53,7 @@ def command(
 
     The file holds the spans' attributes, with any prompts among them, so at first only you can read it.
     """
-    reader = _LimitedReader(paths)
+    reader = _LimitedReader(paths, on_warning=warn)
     reader.is_choosing = (session, trace, slowest) != (None, None, None)
     inputs = [file.path for file in reader.files if os.path.isfile(file.path)]
     if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):

@@ -142,7 +142,8 @@ class _Run:
             os.kill(self._pid, signal.SIGINT)
 
     def _print_turns(self) -> None:
-        from turntrace_cli.reading import InputError, read_turns
+        from turntrace_analysis import InputError, read_turns
+
         from turntrace_cli.views import print_turns
 
         stream = sys.__stderr__

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from turntrace_analysis import InputError, default_folder
+from turntrace_analysis.reading.files import File, files_in
 from turntrace_export import Sender
-
-from turntrace_cli.reading.files import File, InputError, default_folder, files_in
 
 _REFUSALS_IN_A_ROW = 5
 

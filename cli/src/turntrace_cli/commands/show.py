@@ -1,10 +1,10 @@
 import sys
 
 import click
+from turntrace_analysis import NoTurn, Turn, last_turn, read_turns, with_launched
 
 from turntrace_cli import options
-from turntrace_cli.reading import NoTurn, Reader, last_turn, read_turns
-from turntrace_cli.tree import Turn, with_launched
+from turntrace_cli.reading import open_reader
 from turntrace_cli.views import print_turns, turns_as_json
 
 
@@ -40,14 +40,14 @@ def command(
 
         following.follow(following.Follower(paths, everything, session, trace), as_json, colour, fold=not no_fold)
         return
-    reader = Reader(paths)
+    reader = open_reader(paths)
     try:
         if everything or slowest or session is not None or trace is not None:
             turns = read_turns(reader, session=session, trace=trace, slowest=slowest)
         else:
             turns = last_turn(reader)
     except NoTurn as answer:
-        click.echo(answer.format_message(), err=as_json)
+        click.echo(str(answer), err=as_json)
         turns = []
     if as_json:
         sys.stdout.writelines(turns_as_json(turns))

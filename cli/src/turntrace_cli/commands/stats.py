@@ -7,11 +7,11 @@ from datetime import datetime
 from functools import partial
 
 import click
+from turntrace_analysis import NoTurn, Trace
+from turntrace_analysis.totals import Totals
 
 from turntrace_cli import options
-from turntrace_cli.analysis.totals import Totals
-from turntrace_cli.reading import NoTurn, Reader
-from turntrace_cli.tree import Trace
+from turntrace_cli.reading import open_reader
 from turntrace_cli.views.terminal import Terminal
 from turntrace_cli.views.totals import totals_json, totals_lines
 
@@ -49,7 +49,7 @@ def command(
 
     Gives the time by category, and count, p50, p95, errors, tokens and cost by model, tool, hook and subagent.
     """
-    reader = Reader(paths)
+    reader = open_reader(paths)
     totals = Totals()
     found = 0
     for part, turns in reader.summarise(partial(_add_up, since, session)):
@@ -58,7 +58,7 @@ def command(
     if not found and not isinstance(reader.nothing_found(), NoTurn):
         raise reader.nothing_found()
     if not totals.spans:
-        note = f"No turn matches; the input has {found}." if found else reader.nothing_found().format_message()
+        note = f"No turn matches; the input has {found}." if found else str(reader.nothing_found())
         click.echo(note, err=as_json)
     if as_json:
         click.echo(json.dumps(totals_json(totals)))

@@ -4,9 +4,8 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from turntrace_analysis import Turn, build_trace, connect
 from turntrace_export.otlp import Record, hex_id
-
-from turntrace_cli.tree import Turn, build_trace, connect
 
 SETTLE_SECONDS = 0.3  # batches that were sent together can overtake each other
 QUIET_SECONDS = 10  # twice the SDKs' batch delay

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from turntrace_analysis import decode
 from turntrace_export.otlp import Record
-
-from turntrace_cli.reading import decode
 
 
 class Batch(NamedTuple):

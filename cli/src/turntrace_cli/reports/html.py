@@ -6,9 +6,9 @@ from importlib.resources import files
 from string import Template
 
 import msgspec
+from turntrace_analysis import Turn
 
 from turntrace_cli.reports.page_data import page_data
-from turntrace_cli.tree import Turn
 
 # They become one script, in this order.
 _SCRIPTS = ("parts.js", "turns.js", "timeline.js", "rows.js", "details.js", "waterfall.js", "main.js")

@@ -4,13 +4,22 @@ from collections import Counter
 from typing import Any
 
 import msgspec
+from turntrace_analysis import (
+    SCOPES,
+    Span,
+    Split,
+    Turn,
+    Usage,
+    agent_hosted_by,
+    headline,
+    milliseconds,
+    split_time,
+    usage_by_span,
+    words,
+)
 from turntrace_export.otlp import Resource, plain
 
-from turntrace_cli.analysis import Split, Usage, split_time, usage_by_span
-from turntrace_cli.tree import SCOPES, Span, Turn, agent_hosted_by
-from turntrace_cli.views import headline, words
 from turntrace_cli.views.terminal import safe
-from turntrace_cli.views.turn_json import milliseconds
 from turntrace_cli.views.waterfall import invocation_kind
 
 MAX_VALUE_CHARS = 100_000

@@ -10,11 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from turntrace_analysis import SCOPES, Span, Turn, agent_hosted_by, split_time, with_launched, words
+from turntrace_analysis.measures.timing import GRACE_NS
 
-from turntrace_cli.analysis import split_time
-from turntrace_cli.analysis.timing import GRACE_NS
-from turntrace_cli.tree import SCOPES, Span, Turn, agent_hosted_by, with_launched
-from turntrace_cli.views import words
 from turntrace_cli.views.terminal import safe
 
 _Event = dict[str, Any]

@@ -3,9 +3,7 @@
 import heapq
 from collections import defaultdict
 
-from turntrace_cli.analysis import Split
-from turntrace_cli.tree import Span, Turn
-from turntrace_cli.tree.model import DUPLICATE
+from turntrace_analysis import DUPLICATE, Span, Split, Turn
 
 FOLD_FROM_SPANS = 100
 _SINGLED_OUT = 16

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from turntrace_cli.analysis.totals import Group, Totals
-from turntrace_cli.views import words
+from turntrace_analysis import milliseconds, usage_json, words
+from turntrace_analysis.totals import Group, Totals
+
+from turntrace_cli.views.categories import category_lines
 from turntrace_cli.views.terminal import Line, cells, fit, flow, safe
-from turntrace_cli.views.turn_json import milliseconds, usage_json
 
 _TABLES = {"models": "model", "tools": "tool", "hooks": "hook", "subagents": "subagent", "custom_types": "type"}
 _COLUMNS = ("count", "p50", "p95", "errors", "tokens in", "out", "cost")
@@ -57,7 +58,7 @@ def totals_lines(totals: Totals, width: int) -> Iterator[Line]:
     yield from ([(text, "")] for text in flow(words.usage_parts(totals.usage), width))
     if totals.time.total():
         yield []
-        yield from words.category_lines(_time(totals), width)
+        yield from category_lines(_time(totals), width)
 
     tables = {title: _ranked(totals, table) for table, title in _TABLES.items()}
     rows = {title: [_cells(*each) for each in groups[:MAX_ROWS]] for title, groups in tables.items() if groups}

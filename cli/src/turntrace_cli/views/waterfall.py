@@ -4,10 +4,20 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from turntrace_cli.analysis import Split, Usage, split_time, usage_by_span
-from turntrace_cli.tree import Span, Turn, agent_hosted_by, walk
-from turntrace_cli.tree.model import FOREIGN, UNTYPED
-from turntrace_cli.views import words
+from turntrace_analysis import (
+    FOREIGN,
+    UNTYPED,
+    Span,
+    Split,
+    Turn,
+    Usage,
+    agent_hosted_by,
+    split_time,
+    usage_by_span,
+    walk,
+    words,
+)
+
 from turntrace_cli.views.folding import Row, rows_beneath
 from turntrace_cli.views.terminal import Line, colour_of, fit, flow, safe, width_of
 

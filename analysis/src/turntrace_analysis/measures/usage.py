@@ -6,7 +6,7 @@ from types import ModuleType
 
 import msgspec
 
-from turntrace_cli.tree import Call, Span
+from turntrace_analysis.spans import Call, Span
 
 
 class Usage(msgspec.Struct, gc=False):

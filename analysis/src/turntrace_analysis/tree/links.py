@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from turntrace_export.otlp import hex_id
 
-from turntrace_cli.tree.model import Span, Turn
+from turntrace_analysis.spans import Span
+from turntrace_analysis.turn import Turn
 
 
 def connect(turns: Iterable[Turn], strays: bool = False) -> list[Turn]:

@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import msgspec
 from turntrace_export.otlp import Record, hex_id
 
-from turntrace_cli.reading.documents import CUT_SHORT, decode, skim
-from turntrace_cli.reading.files import Block
-from turntrace_cli.tree import Trace, build_trace
+from turntrace_analysis.formats.documents import CUT_SHORT, decode, skim
+from turntrace_analysis.reading.files import Block
+from turntrace_analysis.tree.build import build_trace
+from turntrace_analysis.turn import Trace
 
 _MAX_DAMAGE = 100
 

@@ -6,8 +6,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from turntrace_cli.reading.documents import skim
-from turntrace_cli.reading.files import Block, File
+from turntrace_analysis.formats.documents import skim
+from turntrace_analysis.reading.files import Block, File
 
 FIRST_BYTES = 1024**2
 # File times can be this coarse, and threads can hand over their spans this much out of order.

@@ -1,43 +1,50 @@
 """Opens what the user named, and hands out its traces."""
 
 import contextlib
-import math
+import logging
 import os
-import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import click
 import msgspec
 from turntrace_export.otlp import Record
 
-from turntrace_cli.reading import workers
-from turntrace_cli.reading.files import Block, File, InputError, NoTurn, default_folder, files_in
-from turntrace_cli.reading.gathering import Share, Tally, plan, trace_ids
-from turntrace_cli.reading.notes import open_spans
-from turntrace_cli.reading.refusal import why_not_a_trace
-from turntrace_cli.tree import Trace
+from turntrace_analysis.errors import InputError, NoTurn, printable
+from turntrace_analysis.reading import workers
+from turntrace_analysis.reading.files import Block, File, default_folder, files_in
+from turntrace_analysis.reading.gathering import Share, Tally, plan, trace_ids
+from turntrace_analysis.reading.refusal import why_not_a_trace
+from turntrace_analysis.reading.side_files import open_spans
+from turntrace_analysis.turn import Trace
 
-PROGRESS_FROM_BYTES = 32 * 1024**2
 MAX_WARNINGS = 10
 _FIRST_PASS = 0.1  # its share of the time
 _SHARES_EACH = 4
 
 _T = TypeVar("_T")
+_logger = logging.getLogger("turntrace")
 
 
 class Reader:
     """The spans in some files, folders or standard input (`-`), as they stood when the reader was made.
 
     With no path it reads the recording folder. A named file that is not a trace raises `InputError`. Damaged lines,
-    and other files in a folder, are skipped with a warning on standard error; `warned` holds those already given.
+    and other files in a folder, are skipped, and `on_warning` hears of each; by default it is logged.
+    `on_progress` hears what part of each pass is done, from 0 to 1, and how many bytes the pass covers.
     """
 
-    def __init__(self, paths: Sequence[str | os.PathLike[str]] = (), warned: set[str] | None = None) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str | os.PathLike[str]] = (),
+        *,
+        on_warning: Callable[[str], None] = _logger.warning,
+        on_progress: Callable[[float, int], None] = lambda done, size: None,
+    ) -> None:
         self.named = [os.fspath(path) for path in paths]
         self.paths = list(dict.fromkeys(self.named)) or [path for path in [default_folder()] if os.path.exists(path)]
-        self.warned = set() if warned is None else warned
+        self.warned: set[str] = set()
+        self._on_warning, self._on_progress = on_warning, on_progress
         self.files: list[File] = []
         self.spans_read = 0
         self.first_damage = ""
@@ -55,10 +62,10 @@ class Reader:
     def traces(self, blocks: Sequence[Block] | None = None, only: Collection[str] | None = None) -> Iterator[Trace]:
         """Every trace once, whole, in no particular order: of `blocks` if given, and with an id in `only` if given."""
         blocks = self._blocks() if blocks is None else blocks
-        with _progress(blocks) as advance:
-            ids = [trace_ids(block) for block in advance(blocks, _FIRST_PASS)]
-            [share] = plan(blocks, ids, self._open, only=only)
-            yield from share.traces(advance(share.blocks, 1 - _FIRST_PASS))
+        size = sum(block.size for block in blocks)
+        ids = [trace_ids(block) for block in self._reporting(blocks, size, 0, _FIRST_PASS)]
+        [share] = plan(blocks, ids, self._open, only=only)
+        yield from share.traces(self._reporting(share.blocks, size, _FIRST_PASS, 1))
         self._take_note(share.tally)
 
     def summarise(self, summary: Callable[[Iterator[Trace]], _T]) -> list[_T]:
@@ -67,20 +74,26 @@ class Reader:
         `summary` and what it returns must be picklable, and it must not keep a trace once it has taken the next.
         """
         blocks = self._blocks()
-        count = workers.worth_starting(sum(block.size for block in blocks))
+        size = sum(block.size for block in blocks)
+        count = workers.worth_starting(size)
         if count < 2 or any(file.is_copy for file in self.files):
             return [summary(_dismantled_after_use(self.traces(blocks)))]
         summaries, tally = [], Tally()
-        with workers.pool(count) as pool, _progress(blocks) as advance:
+        with workers.pool(count) as pool:
             found = pool.map(trace_ids, blocks, chunksize=16)
-            ids = [each for _, each in zip(advance(blocks, _FIRST_PASS), found, strict=True)]
+            ids = [each for _, each in zip(self._reporting(blocks, size, 0, _FIRST_PASS), found, strict=True)]
             shares = plan(blocks, ids, self._open, parts=count * _SHARES_EACH)
-            steps = advance(shares, 1 - _FIRST_PASS)
+            steps = self._reporting(shares, size, _FIRST_PASS, 1)
             for _, (result, its_tally) in zip(steps, pool.map(partial(_summarise, summary), shares), strict=True):
                 summaries.append(result)
                 tally.add(its_tally)
         self._take_note(tally)
         return summaries
+
+    def _reporting(self, items: Sequence[_T], size: int, since: float, until: float) -> Iterator[_T]:
+        for number, item in enumerate(items, 1):
+            yield item
+            self._on_progress(until - (until - since) * (1 - number / len(items)), size)
 
     def _blocks(self) -> list[Block]:
         return [block for file in self.files for block in file.blocks()]
@@ -121,7 +134,7 @@ class Reader:
         except InputError as error:
             if is_named:
                 raise
-            self._warn(f"skipped {error.message}")
+            self._warn(f"skipped {error}")
 
     def _add_note(self, path: str) -> None:
         try:
@@ -150,7 +163,7 @@ class Reader:
         if message not in self.warned and len(self.warned) <= MAX_WARNINGS:
             self.warned.add(message)
             text = message if len(self.warned) <= MAX_WARNINGS else "more was skipped, and is not listed"
-            click.echo(f"turntrace: {InputError(text).format_message()}", err=True)
+            self._on_warning(printable(text))
 
 
 def _summarise(summary: Callable[[Iterator[Trace]], _T], share: Share) -> tuple[_T, Tally]:
@@ -163,17 +176,3 @@ def _dismantled_after_use(traces: Iterator[Trace]) -> Iterator[Trace]:
         yield trace
         for span in trace.spans:
             span.parent = None
-
-
-@contextlib.contextmanager
-def _progress(blocks: Sequence[Block]) -> Iterator[Callable[[Sequence[Any], float], Iterator[Any]]]:
-    """Yields a function that goes through some items, and moves a bar on by the given part of its length meanwhile."""
-    hidden = sum(block.size for block in blocks) < PROGRESS_FROM_BYTES or not sys.stderr.isatty()
-    with click.progressbar(length=10**9, label="Reading", file=sys.stderr, hidden=hidden) as bar:
-
-        def advance(items: Sequence[Any], part: float) -> Iterator[Any]:
-            for item in items:
-                yield item
-                bar.update(math.ceil(10**9 * part / len(items)))
-
-        yield advance

@@ -3,14 +3,20 @@
 import heapq
 import os
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from turntrace_cli.reading.files import InputError
-from turntrace_cli.reading.reader import Reader
-from turntrace_cli.reading.tail import tails
-from turntrace_cli.tree import Turn, connect, with_launched
+from turntrace_analysis.errors import InputError
+from turntrace_analysis.reading.reader import Reader
+from turntrace_analysis.reading.tail import tails
+from turntrace_analysis.tree.links import connect, with_launched
+from turntrace_analysis.turn import Turn
 
 _SKEW_NS = 60 * 10**9
+
+
+def load(*paths: str | os.PathLike[str]) -> Iterator[Turn]:
+    """The turns in some files or folders, in order of start. With no path, those in the recording folder."""
+    yield from read_turns(paths)
 
 
 def read_turns(

@@ -5,7 +5,7 @@ from typing import Any
 
 from turntrace_export.otlp import Attribute, Record, hex_id, plain
 
-from turntrace_cli.tree.model import BRIDGE, DUPLICATE, FOREIGN, UNCOUNTED, UNTYPED, Call, Span
+from turntrace_analysis.spans import BRIDGE, DUPLICATE, FOREIGN, UNCOUNTED, UNTYPED, Call, Span
 
 AGENT = "agent "  # an interaction if it turns out to be outermost, else a subagent; no real type ends in a space
 

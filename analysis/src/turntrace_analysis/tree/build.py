@@ -6,10 +6,11 @@ from operator import attrgetter
 
 from turntrace_export.otlp import Record, hex_id
 
-from turntrace_cli.tree.calls import add_continued, count_once
-from turntrace_cli.tree.dialects import AGENT, interpret, invoker_of
-from turntrace_cli.tree.links import connect
-from turntrace_cli.tree.model import FOREIGN, UNTYPED, Span, Trace, Turn, walk
+from turntrace_analysis.spans import FOREIGN, UNTYPED, Span, walk
+from turntrace_analysis.tree.calls import add_continued, count_once
+from turntrace_analysis.tree.dialects import AGENT, interpret, invoker_of
+from turntrace_analysis.tree.links import connect
+from turntrace_analysis.turn import Trace, Turn
 
 _AGENTS = frozenset({"interaction", "subagent", AGENT})
 _TOOL_PARTS = frozenset({"tool.blocked_on_user", "tool.execution", "hook", "subagent", AGENT})

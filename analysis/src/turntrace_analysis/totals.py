@@ -4,10 +4,11 @@ import math
 from array import array
 from collections import Counter, defaultdict
 
-from turntrace_cli.analysis.timing import split_time
-from turntrace_cli.analysis.usage import Usage, usage_by_span, usage_of_call
-from turntrace_cli.tree import CATEGORIES, Span, Turn, agent_hosted_by
-from turntrace_cli.tree.dialects import BUILT_IN
+from turntrace_analysis.measures.timing import split_time
+from turntrace_analysis.measures.usage import Usage, usage_by_span, usage_of_call
+from turntrace_analysis.spans import CATEGORIES, Span
+from turntrace_analysis.tree.dialects import BUILT_IN, agent_hosted_by
+from turntrace_analysis.turn import Turn
 
 
 class Group:

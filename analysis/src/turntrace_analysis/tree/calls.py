@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from turntrace_cli.tree.dialects import AGENT
-from turntrace_cli.tree.model import UNTYPED, Call, Span
+from turntrace_analysis.spans import UNTYPED, Call, Span
+from turntrace_analysis.tree.dialects import AGENT
 
 _BARRIERS = frozenset({"tool", "tool.execution", "interaction", "subagent", AGENT})
 _AMOUNTS = Call.__struct_fields__[:6]

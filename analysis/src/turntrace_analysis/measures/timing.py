@@ -7,8 +7,7 @@ from collections import defaultdict
 from itertools import pairwise
 from operator import attrgetter, itemgetter
 
-from turntrace_cli.tree import CATEGORIES, Span, walk
-from turntrace_cli.tree.model import UNCOUNTED, UNTYPED
+from turntrace_analysis.spans import CATEGORIES, UNCOUNTED, UNTYPED, Span, walk
 
 GRACE_NS = 1_000_000  # some producers keep only whole milliseconds
 _Stretch = tuple[int, int, Span]

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import click
+from turntrace_analysis.errors import InputError
 
 BLOCK_BYTES = 256 * 1024
 MAX_DOCUMENT_BYTES = 256 * 1024**2
@@ -25,19 +25,6 @@ _BETWEEN_DOCUMENTS = re.compile(rb"[}\]][ \t\r]*\n\s*(?=[{\[])")
 _RECORDING = re.compile(r"(listen-)?(\d{8}T\d{6}Z-\d+-\w+)-(\d{4,})([.a-z]*)\.jsonl")
 _STEP = 64 * 1024
 _OVERLAP = 64
-
-
-class InputError(click.ClickException):
-    """Input that cannot be read. Exit code 1 is kept for what `check` finds."""
-
-    exit_code = 2
-
-    def format_message(self) -> str:
-        return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in self.message)
-
-
-class NoTurn(InputError):
-    """The input is a sound trace, but not an agent's."""
 
 
 def default_folder() -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from turntrace_export.otlp import Record, Wire
 
-from turntrace_cli.reading.documents import decode
+from turntrace_analysis.formats.documents import decode
 
 FRESH_NS = 10 * 10**9
 # The system gives a process's birth time to about a second.

@@ -2,8 +2,8 @@
 
 import re
 
-from turntrace_cli.reading.documents import OPENING, decode, skim
-from turntrace_cli.reading.files import File
+from turntrace_analysis.formats.documents import OPENING, decode, skim
+from turntrace_analysis.reading.files import File
 
 _TELEMETRY = re.compile(
     rb'"(resourceSpans|batches|resourceLogs|resourceMetrics|scopeMetrics|instrumentationScope|hrTime)"'

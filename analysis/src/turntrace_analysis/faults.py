@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turntrace_cli.analysis.timing import GRACE_NS
-from turntrace_cli.tree import SCOPES, Span, Trace
-from turntrace_cli.tree.model import FOREIGN
+from turntrace_analysis.measures.timing import GRACE_NS
+from turntrace_analysis.spans import FOREIGN, SCOPES, Span
+from turntrace_analysis.turn import Trace
 
 FAULTS = ("missing_parent", "late_start", "outside_tool", "parent_cycle")
 NOTES = ("swept", "lost", "aborted", "outside_turn")

@@ -1,0 +1,1 @@
+"""Arithmetic on one tree: where its time went, and what it used."""
