@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 from turntrace_export import RecordingFolder
+from turntrace_export.files import Kind
 
 LINE = b'{"resourceSpans":[]}'.ljust(999)
 
@@ -29,7 +30,7 @@ def test_the_cap_spares_unsent_spans_strangers_and_a_live_writers_file(tmp_path)
 
 
 def test_unsent_spans_are_written_past_the_cap(tmp_path):
-    folder = RecordingFolder(tmp_path, 8_000 / 1e9, unsent=True)
+    folder = RecordingFolder(tmp_path, 8_000 / 1e9, kind=Kind.UNSENT)
     for _ in range(20):
         folder.append(LINE)
     assert sum(file.stat().st_size for file in tmp_path.glob("*.unsent.jsonl")) == 20_000
@@ -45,6 +46,6 @@ def test_a_folder_with_other_files_has_only_ours_ignored_by_git(tmp_path):
 
 
 def test_a_file_that_was_taken_away_is_not_written_to_again(tmp_path):
-    folder = RecordingFolder(tmp_path, unsent=True)
+    folder = RecordingFolder(tmp_path, kind=Kind.UNSENT)
     taken = folder.append(b"{}").rename(tmp_path / "taken")
     assert folder.append(b"[]").read_bytes() == b"[]\n" and taken.read_bytes() == b"{}\n"

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from google.rpc.status_pb2 import Status
 from turntrace_cli.commands.listen import command
-from turntrace_cli.receiver.server import MAX_BODY_BYTES
+from turntrace_cli.receiver.intake import MAX_BODY_BYTES
 from turntrace_export.otlp import plain
 
 from tests.report.traces import Traces, long_turn, session
@@ -56,7 +56,7 @@ def test_a_refusal_of_protobuf_is_in_protobuf(shared):
 
 
 def test_a_large_body_of_unstated_length_is_refused(shared):
-    assert shared.post(iter([b" " * 2**20] * 21))[0] == 413
+    assert shared.post(iter([b" " * 2**20] * 65))[0] == 413
 
 
 @pytest.mark.parametrize(("encoding", "bits"), [("gzip", 31), ("deflate", 15)])

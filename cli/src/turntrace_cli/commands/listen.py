@@ -2,6 +2,7 @@ import contextlib
 import errno
 import math
 import os
+import signal
 import sys
 import threading
 import time
@@ -42,11 +43,9 @@ def command(port: int, record_dir: str, record_max_gb: float, quiet: bool, colou
     """Receive OTLP from any agent, record it, and print each turn as it ends.
 
     It takes OTLP/HTTP, as protobuf or JSON, from this machine only. Spans are recorded just as they were sent, prompts
-    included. Logs and metrics are accepted and dropped. A body can be up to 20 MiB, packed or unpacked.
+    included. Metrics are accepted and dropped. A body can be up to 64 MiB, packed or unpacked.
     """
     # Imported here so that `turntrace --help` need not load a web server.
-    from turntrace_export import RecordingFolder
-
     from turntrace_cli.receiver import batches, server
 
     try:
@@ -66,10 +65,10 @@ def command(port: int, record_dir: str, record_max_gb: float, quiet: bool, colou
 
     def keep(batch: batches.Batch) -> None:
         nonlocal spans
-        folder.append(batch.line)
-        spans += len(batch.records)
-        if not quiet:
-            arrivals.add(batch.records, len(batch.line), time.monotonic())
+        folder.write(batch.spans, batch.logs)
+        spans += len(batch.spans)
+        if batch.spans and not quiet:
+            arrivals.add(batch.spans, batch.size, time.monotonic())
 
     def greet() -> None:
         _say(
@@ -77,12 +76,16 @@ def command(port: int, record_dir: str, record_max_gb: float, quiet: bool, colou
             f"  OTEL_EXPORTER_OTLP_ENDPOINT={url} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
         )
 
-    folder = RecordingFolder(record_dir, record_max_gb, notify=lambda _, message: warn(message), received=True)
+    folder = batches.Store(record_dir, record_max_gb, warn)
     arrivals, stopping = Arrivals(), threading.Event()
     # On a thread of its own, so that a slow terminal holds up no sender.
     printer = threading.Thread(target=_print_turns, args=(arrivals, stopping, colour), daemon=True)
     printer.start()
-    server.Receiver(keep, warn).serve(sockets, greet)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with server.serving(sockets, keep, warn), contextlib.suppress(KeyboardInterrupt):
+        greet()
+        while True:
+            time.sleep(0.5)
     stopping.set()
     printer.join(_LAST_WORDS_SECONDS)
     _say(f"Recorded {words.count(spans, 'span')}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from turntrace_analysis import InputError, default_folder
 from turntrace_analysis.reading.files import File, files_in
-from turntrace_export import Sender
+from turntrace_export._send import Sender
 
 _REFUSALS_IN_A_ROW = 5
 

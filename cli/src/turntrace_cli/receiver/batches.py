@@ -1,66 +1,65 @@
-"""The body of an OTLP request, as a line of a recording."""
+"""The body of an OTLP request as records, and those records as files."""
 
-import base64
-import json
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from google.protobuf import json_format
-from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from turntrace_analysis import decode
-from turntrace_export.otlp import Record
+from turntrace_export import RecordingFolder
+from turntrace_export.files import Kind
+from turntrace_export.otlp import LogRecord, Record, decode_json, json_lines, normalize, protobuf
+
+_SNAKE_CASE = re.compile(rb'\s*\{\s*"resource_(spans|logs)"')
 
 
 class Batch(NamedTuple):
-    line: bytes
-    records: list[Record]
-    rejected: int
-    """Spans without a trace id or a span id. They cost the others nothing."""
+    """One request's records, with ids in lower-case hex and enums as numbers."""
+
+    spans: list[Record]
+    logs: list[LogRecord]
+    size: int
+    """Of the body, unpacked."""
+    rejected: int = 0
+    """How many spans were left out, as they lack a trace id or a span id."""
 
 
-def from_protobuf(body: bytes) -> Batch:
-    """Raises ValueError."""
-    try:
-        request = json_format.MessageToDict(ExportTraceServiceRequest.FromString(body), use_integers_for_enums=True)
-    except DecodeError:
-        raise ValueError("the body is not an OTLP trace request in protobuf") from None
-    # Protobuf's own JSON has base64 where OTLP's has hex.
-    for scope in _scopes(request):
-        for span in scope.get("spans", ()):
-            for holder in (span, *span.get("links", ())):
-                for key in holder.keys() & {"traceId", "spanId", "parentSpanId"}:
-                    holder[key] = base64.b64decode(holder[key]).hex()
-    return _batch(request)
+def decode(signal: str, body: bytes, *, is_json: bool) -> Batch:
+    """`signal` is "traces" or "logs". Raises ValueError."""
+    spans: list[Record] = []
+    logs: list[LogRecord] = []
+    if is_json:
+        # OTLP says to ignore unknown fields, but here that would drop every record without a word.
+        if _SNAKE_CASE.match(body):
+            raise ValueError("its keys must be in camel case, such as resourceSpans")
+        for request in decode_json(body):
+            spans += request.spans()
+            logs += request.logs()
+    elif signal == "traces":
+        spans = protobuf.decode_spans(body)
+    else:
+        logs = protobuf.decode_logs(body)
+    for span in spans:
+        normalize(span)
+    for log in logs:
+        normalize(log)
+    whole = [span for span in spans if span.trace_id and span.span_id]
+    return Batch(whole, logs, len(body), len(spans) - len(whole))
 
 
-def from_json(body: bytes) -> Batch:
-    """Raises ValueError."""
-    try:
-        request = json.loads(body.decode("utf-8-sig", "replace"), parse_constant=str)
-        if request != {} and "resourceSpans" not in request.keys():  # noqa: SIM118 (only an object has keys)
-            raise ValueError('the body has no "resourceSpans"')
-        return _batch(request)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"the body is not JSON ({error})") from None
-    except (AttributeError, TypeError, RecursionError):
-        raise ValueError("the body is JSON, but not an OTLP trace request") from None
+class Store:
+    """Writes received records to the recording folder: spans and log records each in files of their own."""
 
+    def __init__(
+        self, folder: str | os.PathLike[str], max_gb: float, warn: Callable[[str], None], run_id: str = ""
+    ) -> None:
+        self._spans, self._logs = (
+            RecordingFolder(folder, max_gb, notify=lambda _, text: warn(text), kind=kind, run_id=run_id, received=True)
+            for kind in (Kind.SPANS, Kind.LOGS)
+        )
+        self.path = self._spans.path
 
-def _scopes(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for group in request.get("resourceSpans") or ():
-        yield from group.get("scopeSpans") or ()
-
-
-def _batch(request: dict[str, Any]) -> Batch:
-    rejected = 0
-    for scope in _scopes(request):
-        given = scope.get("spans") or ()
-        scope["spans"] = [span for span in given if span.get("traceId") and span.get("spanId")]
-        rejected += len(given) - len(scope["spans"])
-    text = json.dumps({"resourceSpans": request.get("resourceSpans")}, ensure_ascii=False, separators=(",", ":"))
-    line = text.encode(errors="replace")  # JavaScript sends half a surrogate pair when it cuts a long value short
-    try:
-        return Batch(line, decode(line), rejected)
-    except ValueError as error:
-        raise ValueError(f"the body is not an OTLP trace request ({str(error).partition(': ')[2]})") from None
+    def write(self, spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> None:
+        """Raises OSError."""
+        for records, folder in (spans, self._spans), (logs, self._logs):
+            for line in json_lines(records, folder.file_bytes // 2):
+                folder.append(line.data)

@@ -1,7 +1,28 @@
-"""Where turntrace spans go when the host has no provider: a local recorder, or OTLP."""
+"""Where turntrace spans go when the host has no provider: a local recorder, or OTLP.
 
+Programs that only read recordings import `otlp` and `files` from here, so this module loads no part of the tracer.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from . import _running
 from ._folder import RecordingFolder
-from ._plugin import lost_spans, recording_folders
-from ._send import Sender
 
-__all__ = ["RecordingFolder", "Sender", "lost_spans", "recording_folders"]
+__all__ = ["RecordingFolder", "lost_spans", "record_spans_of", "recording_folders"]
+
+
+def lost_spans() -> int:
+    """How many of this process's spans could be neither written nor delivered, or were rejected by the endpoint."""
+    return _running.providers.output.losses.count if _running.providers else 0
+
+
+def recording_folders() -> list[Path]:
+    """The folders that this process was told to write to, in order."""
+    return list(_running.providers.output.folders) if _running.providers else []
+
+
+def record_spans_of(provider: Any) -> None:
+    """Add the spans of an SDK tracer provider to the recording, if one was asked for. Call it after `configure()`."""
+    if _running.providers:
+        _running.providers.record_spans_of(provider)

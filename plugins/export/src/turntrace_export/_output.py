@@ -21,6 +21,7 @@ from ._folder import RecordingFolder
 from ._losses import Losses
 from ._outgoing import Screen
 from ._recorder import NOTE_PART, Recorder, let_go
+from .files import Kind
 
 if TYPE_CHECKING:
     from ._delivery import Delivery
@@ -150,10 +151,16 @@ class Output:
     def _new_folder(self, *, unsent: bool) -> RecordingFolder:
         assert self._place
         path, max_gb, tag = self._place
-        return RecordingFolder(path, max_gb, notify=self.config.warn_once, unsent=unsent, tag=tag)
+        return RecordingFolder(
+            path, max_gb, notify=self.config.warn_once, kind=Kind.UNSENT if unsent else Kind.SPANS, run_id=tag
+        )
 
     def _new_recorder(self) -> Recorder:
-        return Recorder(self._new_folder(unsent=False), self.losses)
+        return Recorder(
+            self._new_folder(unsent=False),
+            self.losses,
+            RecordingFolder(self._place[0], kind=Kind.OPEN, run_id=self._place[2]),
+        )
 
     def _new_delivery(self, endpoint: "Endpoint") -> "Delivery":
         from ._delivery import Delivery

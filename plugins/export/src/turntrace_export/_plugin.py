@@ -1,16 +1,11 @@
 """The hooks. The SDK is imported only when there is something to build."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from turntrace import Config, Setting, hookimpl
 
+from . import _running
 from ._settings import SETTINGS, wants_recording
-
-if TYPE_CHECKING:
-    from ._providers import Providers
-
-_providers: "Providers | None" = None
 
 
 @hookimpl
@@ -20,8 +15,7 @@ def turntrace_settings() -> list[Setting]:
 
 @hookimpl(trylast=True)
 def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
-    global _providers
-    if _providers is None:
+    if _running.providers is None:
         if provider is not None and not (signal == "traces" and wants_recording(config)):
             return None
         from ._endpoint import wants_otlp
@@ -30,9 +24,9 @@ def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
             return None
         from ._providers import Providers
 
-        _providers = Providers(config)
-    _providers.follow(config)
-    return _providers.supply(signal, provider)
+        _running.providers = Providers(config)
+    _running.providers.follow(config)
+    return _running.providers.supply(signal, provider)
 
 
 @hookimpl
@@ -45,28 +39,20 @@ def turntrace_configure() -> None:
 @hookimpl
 def turntrace_child_env(config: Config) -> dict[str, str] | None:
     """A subprocess records beside its parent, wherever it runs."""
-    if not _providers:
+    if not _running.providers:
         return None
-    return {"TURNTRACE_RECORD_DIR" if wants_recording(config) else "TURNTRACE_PARENT_DIR": str(_providers.folder)}
+    return {
+        "TURNTRACE_RECORD_DIR" if wants_recording(config) else "TURNTRACE_PARENT_DIR": str(_running.providers.folder)
+    }
 
 
 @hookimpl(trylast=True)
 def turntrace_flush() -> None:
-    if _providers:
-        _providers.flush()
+    if _running.providers:
+        _running.providers.flush()
 
 
 @hookimpl(trylast=True)
 def turntrace_shutdown() -> None:
-    if _providers:
-        _providers.flush(closing=True)
-
-
-def lost_spans() -> int:
-    """How many of this process's spans could be neither written nor delivered."""
-    return _providers.output.losses.count if _providers else 0
-
-
-def recording_folders() -> list[Path]:
-    """The folders that this process was told to write to, in order."""
-    return list(_providers.output.folders) if _providers else []
+    if _running.providers:
+        _running.providers.flush(closing=True)

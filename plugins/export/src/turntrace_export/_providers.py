@@ -51,6 +51,10 @@ class Providers:
         self._couriers.append(courier)
         return provider
 
+    def record_spans_of(self, provider: Any) -> None:
+        if not isinstance(provider, _OwnProvider):
+            self._tap(provider)
+
     def flush(self, *, closing: bool = False) -> None:
         seconds = _EXIT_SECONDS if closing else _FLUSH_SECONDS
         deadline = time.monotonic() + seconds
@@ -91,7 +95,11 @@ class Providers:
         if id(provider) in self._taps:
             self._taps[id(provider)][1].is_on = record
         elif record:
-            provider.add_span_processor(tap := Tap(self.output, deliver=False))
+            tap = Tap(self.output, deliver=False)
+            if isinstance(provider, TracerProvider):
+                TracerProvider.add_span_processor(provider, tap)  # Phoenix's override would drop the app's exporter
+            else:
+                provider.add_span_processor(tap)
             self._taps[id(provider)] = provider, tap
         if record:
             delivery = self.output.delivery

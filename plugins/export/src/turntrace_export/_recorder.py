@@ -27,7 +27,8 @@ def let_go() -> None:
 class Recorder:
     overload = 8
 
-    def __init__(self, folder: RecordingFolder, losses: Losses) -> None:
+    def __init__(self, folder: RecordingFolder, losses: Losses, side: RecordingFolder) -> None:
+        self._side = side
         self.folder = folder
         self._losses = losses
         self._pending: deque[Encoded] = deque()
@@ -58,7 +59,7 @@ class Recorder:
     def note(self, spans: Sequence[Encoded]) -> None:
         if spans or self._has_note:
             with suppress(OSError):  # nothing is lost yet
-                self.folder.note(_side_file(spans) if spans else None)
+                self._side.replace(_side_file(spans)) if spans else self._side.remove()
                 self._has_note = bool(spans)
 
     def _append(self, chunk: list[bytes], count: int) -> None:

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ._folder import UNSENT, RecordingFolder
+from ._folder import RecordingFolder
+from .files import Kind
 
 if TYPE_CHECKING:
     from ._outgoing import Outgoing
 
+UNSENT = Kind.UNSENT.value
 _CLAIMED = f".sending{UNSENT}"
 _BATCH_SPANS = 512
 _BATCH_BYTES = 2**20
@@ -109,6 +111,6 @@ class Sender:
     def _keep(self, refused: "list[Outgoing]", folder: Path) -> None:
         from ._encode import encode, lines
 
-        rest = RecordingFolder(folder, float("inf"), unsent=True)
+        rest = RecordingFolder(folder, float("inf"), kind=Kind.UNSENT)
         for line, _ in lines(map(encode, refused), rest.file_bytes):
             rest.append(line)
