@@ -50,7 +50,7 @@ class Launch:
         """The variable, option or file in which the user has chosen where the agent's telemetry goes, if any."""
         agent = self.agent
         for variable in agent.endpoint_variables:
-            if environment.get(variable):
+            if environment.get(variable, "") not in ("", "local"):  # a `local` target is wherever we point it
                 return variable
         for word in self.command[self.program_at + 1 :]:
             if found := agent.endpoint_setting.search(word):
@@ -81,7 +81,8 @@ def recognise(command: Sequence[str]) -> Launch | None:
 
 
 def _program(path: str) -> str:
-    return PureWindowsPath(path).stem.lower()  # which splits at both kinds of slash
+    name = PureWindowsPath(path).name  # which splits at both kinds of slash
+    return re.sub(r"\.(exe|cmd|bat|ps1)$", "", name.lower())
 
 
 def _settings_in(path: Path) -> str:
@@ -109,6 +110,11 @@ def _with_opencode_telemetry(environment: Environment) -> str:
     except (ValueError, TypeError, AttributeError):
         return given  # what we cannot merge with, we must not replace
     return json.dumps(settings)
+
+
+def _sending_at_once(environment: Environment) -> dict[str, str]:
+    """For an agent that can exit without sending what it still holds. The delays are in milliseconds."""
+    return {name: environment.get(name, "1") for name in ("OTEL_BSP_SCHEDULE_DELAY", "OTEL_BLRP_SCHEDULE_DELAY")}
 
 
 def _codex_exporter(key: str, url: str) -> list[str]:
@@ -145,7 +151,7 @@ CODEX = CodingAgent(
     command="codex",
     package="@openai/codex",
     service_prefix="codex",
-    variables=lambda _url, _: {},
+    variables=lambda _url, environment: _sending_at_once(environment),  # `codex exec`, when the turn fails
     options=lambda url: (
         _codex_exporter("trace_exporter", f"{url}/v1/traces") + _codex_exporter("exporter", f"{url}/v1/logs")
     ),
@@ -173,7 +179,12 @@ GEMINI_CLI = CodingAgent(
         "GEMINI_TELEMETRY_OTLP_ENDPOINT": url,
         "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http",
     },
-    endpoint_variables=("GEMINI_TELEMETRY_OTLP_ENDPOINT", "GEMINI_TELEMETRY_OUTFILE", "OTEL_EXPORTER_OTLP_ENDPOINT"),
+    endpoint_variables=(
+        "GEMINI_TELEMETRY_OTLP_ENDPOINT",
+        "GEMINI_TELEMETRY_OUTFILE",
+        "GEMINI_TELEMETRY_TARGET",
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+    ),
     settings_files=lambda environment: [
         _folder(environment, "GEMINI_CLI_HOME", "") / ".gemini/settings.json",
         Path(".gemini/settings.json"),
@@ -217,8 +228,7 @@ OPENCODE = CodingAgent(
     variables=lambda url, environment: {
         "OTEL_EXPORTER_OTLP_ENDPOINT": url,
         "OPENCODE_CONFIG_CONTENT": _with_opencode_telemetry(environment),
-        # `opencode run` exits without sending the spans that it still holds.
-        "OTEL_BSP_SCHEDULE_DELAY": environment.get("OTEL_BSP_SCHEDULE_DELAY", "1"),
+        **_sending_at_once(environment),  # `opencode run`
     },
     endpoint_variables=("OTEL_EXPORTER_OTLP_ENDPOINT",),
     needs_for_turns='"experimental": {"openTelemetry": true} in its opencode.json',
