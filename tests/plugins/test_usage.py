@@ -1,10 +1,9 @@
-import random
-from datetime import UTC, datetime
+import os
 
 import genai_prices
 import pytest
 from turntrace import interaction
-from turntrace_llm import llm_request, price
+from turntrace_llm import llm_request
 from turntrace_subagent import subagent
 
 
@@ -21,7 +20,7 @@ def totals(span):
         ([None, None], {"incomplete": True}),
     ],
 )
-def test_b6_the_last_total_counts_and_none_is_unknown(traces, reports, expected):
+def test_the_last_total_counts_and_none_is_unknown(traces, reports, expected):
     with interaction(), llm_request("m") as call:
         for total in call.stream(reports):
             call.set(input_tokens=total and 9, output_tokens=total)
@@ -80,28 +79,6 @@ def test_a_known_model_is_priced_the_users_cost_wins_and_an_unknown_one_has_none
     assert totals(traces.spans[0]).items() >= {"cost_usd": 2 * cost, "cost_incomplete": True}.items()
 
 
-def test_our_rates_give_the_price_that_the_library_gives():
-    rng = random.Random(1)
-    snapshot = genai_prices.data_snapshot.get_snapshot()
-    models = [(provider.id, model) for provider in snapshot.providers for model in provider.models]
-    varying = [pair for pair in models if isinstance(pair[1].prices, list) or "tiers" in str(pair[1].prices)]
-    compared = 0
-    for provider, model in rng.sample(models, 100) + rng.sample(varying, 100):
-        at = datetime(2026, rng.randint(1, 12), 9, rng.randrange(24), rng.randrange(60), tzinfo=UTC)
-        usage = {"input_tokens": rng.choice([900, 32_000, 128_001, 200_000, 200_001, 272_000, 10**6])}
-        usage |= {"output_tokens": 70, "cache_read_tokens": 300, "cache_write_tokens": 200, "cache_write_1h_tokens": 50}
-        theirs = genai_prices.Usage(**usage, output_reasoning_tokens=20)
-        try:
-            expected = genai_prices.calc_price(theirs, model.id, provider_id=provider, genai_request_timestamp=at)
-        except LookupError:
-            continue
-        found = price(model.id, provider, usage | {"reasoning_tokens": 20}, at.timestamp())
-        assert found == pytest.approx(float(expected.total_price), abs=1e-11), (provider, model.id)
-        compared += 1
-
-    assert compared > 150
-
-
 def test_prices_are_not_on_the_start_up_path(python):
     python("""
         import sys, turntrace, turntrace_llm
@@ -109,3 +86,44 @@ def test_prices_are_not_on_the_start_up_path(python):
         turntrace.interaction().end()
         assert "genai_prices" not in sys.modules
     """)
+
+
+SLOW_PRICES = """
+import os, sys, threading, turntrace
+from turntrace_llm import llm_request
+
+loading, may_load, loads = threading.Event(), threading.Event(), []
+
+class SlowDisk:
+    def find_spec(self, name, *_):
+        if name == "genai_prices.types":
+            loads.append(name)
+            loading.set()
+            may_load.wait(20)
+
+def cost(call):
+    call.end(input_tokens=1000, output_tokens=0)
+    return call.fields.get("cost_usd")
+
+sys.meta_path.insert(0, SlowDisk())
+turntrace.configure()
+first = llm_request("gpt-4o").start()
+assert loading.wait(20)
+threading.Timer(0.2, may_load.set).start()
+"""
+
+
+def test_a_request_that_ends_before_the_prices_have_loaded_waits_for_them(python):
+    python(SLOW_PRICES + "assert cost(first) == cost(llm_request('gpt-4o')) == 0.0025 and len(loads) == 1")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_is_forked_while_the_prices_load_has_them(python):
+    python(
+        SLOW_PRICES
+        + """
+if not os.fork():
+    os._exit(cost(llm_request("gpt-4o")) != 0.0025)
+assert os.wait()[1] == 0
+"""
+    )

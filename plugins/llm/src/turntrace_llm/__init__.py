@@ -1,7 +1,8 @@
 """Model requests: their usage and cost, and the roll-up of both onto agents and turns."""
 
-from ._prices import price
+from ._cost import turntrace_settings
 from ._request import Request, llm_request, turntrace_span_types
 from ._usage import turntrace_span_end
+from .pricing import price
 
-__all__ = ["Request", "llm_request", "price", "turntrace_span_end", "turntrace_span_types"]
+__all__ = ["Request", "llm_request", "price", "turntrace_settings", "turntrace_span_end", "turntrace_span_types"]

@@ -1,0 +1,192 @@
+"""List prices, from the data that is bundled with genai-prices. Nothing here uses the network."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import re
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import turntrace
+
+from ._counts import COUNTS
+from ._tariffs import Rates, Tariff
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice, Provider
+
+# The GenAI conventions' names for providers, where genai-prices has another.
+_CONVENTIONAL_NAMES = {
+    "aws": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "google": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "x-ai": "x_ai",
+}
+# Names that genai-prices does not know, or takes for another provider's.
+_OTHER_NAMES = {"x_ai": "x-ai", "gcp.gen_ai": "google", "fireworks_ai": "fireworks"}
+# A client names one of these only if it was made for it, so the name holds behind any host.
+_PLATFORMS = re.compile(r"aws|bedrock|azure|az\.ai|vertex|huggingface|cloudflare|databricks")
+# Whoever answers for one of these models has to buy the answer from its maker.
+_CLOSED_MODELS = {
+    "anthropic": re.compile(r"claude"),
+    "openai": re.compile(r"gpt-(?!oss)|chatgpt|o\d|codex|computer-use|text-embedding-|ft:|davinci|babbage"),
+    "google": re.compile(r"gemini"),
+    "x-ai": re.compile(r"grok-(?![12]\b)"),
+    "voyageai": re.compile(r"voyage-"),
+}
+_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d")
+_STANDARD = {"", "auto", "default", "standard", "standard_only", "on_demand", "unspecified"}
+_FORK_WAIT_SECONDS = 10
+
+
+@functools.cache
+def load_soon() -> None:
+    """The data takes a fifth of a second to import: do that while the first model call is under way.
+
+    Whoever needs it sooner imports it too, and so waits on Python's own import lock.
+    """
+    loader = threading.Thread(target=_load, name="turntrace-prices")
+    with suppress(RuntimeError):  # the interpreter is exiting
+        loader.start()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=functools.partial(_finish_loading, loader))
+
+
+def _load() -> None:
+    try:
+        _providers()
+    except Exception as error:  # the first request to be priced meets the same error, and there it is reported
+        turntrace.reraise_interruption(error)
+
+
+def _finish_loading(loader: threading.Thread) -> None:
+    """A forked child would wait for ever on the import locks that the loader holds."""
+    if loader.is_alive():
+        loader.join(_FORK_WAIT_SECONDS)
+
+
+def _providers() -> list[Provider]:
+    providers: list[Provider] = importlib.import_module("genai_prices").data_snapshot.get_snapshot().providers
+    return providers
+
+
+@functools.lru_cache(maxsize=256)
+def provider_at(url: str) -> str | None:
+    """The `gen_ai.provider.name` of whoever serves a base URL, or None if that is not known."""
+    provider = _provider_id_at(url)
+    if provider == "google" and "aiplatform" in url:
+        return "gcp.vertex_ai"
+    return provider and _CONVENTIONAL_NAMES.get(provider, provider)
+
+
+def _provider_id_at(url: str) -> str | None:
+    if re.match(r"https://[^/]*\bbedrock[^/]*\.(api\.aws|amazonaws\.com)(/|$)", url):
+        return "aws"  # genai-prices knows only one of Bedrock's hosts
+    url = re.sub(r"^https://\w+\.(?=api\.(openai\.com|x\.ai))", "https://", url)  # a region's own host
+    for provider in _providers():
+        # Most patterns are open at the end, but `api.openai.com.example.org` is not OpenAI.
+        found = re.match(provider.api_pattern, url)
+        if found and (found[0].endswith((".", "/")) or not url[found.end() :].startswith((".", "-"))):
+            return provider.id
+    return None
+
+
+def _seller(provider: str | None, host: str | None) -> str | None:
+    """The provider that was really called, by its id in genai-prices."""
+    from genai_prices.data_snapshot import find_provider_by_id
+
+    if host and (found := _provider_id_at(f"https://{host.lower()}/")):
+        return found
+    name = (provider or "").lower()
+    # Anyone may serve OpenAI's API, so that name alone says nothing.
+    if not name or name.startswith("openai") or (host and not _PLATFORMS.search(name)):
+        return None
+    name = "azure" if name.startswith(("azure", "az.")) else _OTHER_NAMES.get(name, name)
+    named = find_provider_by_id(_providers(), name)
+    return named.id if named else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _offers(
+    model: str | None, response_model: str | None, provider: str | None, host: str | None
+) -> list[tuple[str, str]]:
+    """The providers and models under which a call may be listed, the most exact first."""
+    asked, served = (model or "").lower(), (response_model or model or "").lower()
+    seller = _seller(provider, host)
+    if f".{served}" in asked or f"/{served}" in asked:
+        names = [asked, served]  # the answer leaves out a prefix, such as Bedrock's `global.`, that has its own price
+    elif seller in (None, "azure") and _DATE.sub("", served) != asked:
+        names = [served]  # here the name in a request is the user's choice, and may be that of any model
+    else:
+        names = [served, asked]
+    if seller:
+        return [(seller, name.removeprefix("models/")) for name in names if name]
+    names = [name.rpartition("/")[2] for name in names]
+    return [(maker, name) for name in names for maker, pattern in _CLOSED_MODELS.items() if pattern.match(name)]
+
+
+@functools.lru_cache(maxsize=4096)
+def list_tariff(
+    model: str | None,
+    response_model: str | None,
+    provider: str | None,
+    host: str | None,
+    operation: str | None,
+    service_tier: str | None,
+    speed: str | None,
+    at: int,
+) -> Tariff | None:
+    """The list prices for such a call at a Unix time, or None if they are not known."""
+    from genai_prices import Usage, calc_price
+
+    tier, speed = (service_tier or "").lower(), (speed or "").lower()
+    variant = {"processing" if tier == "batch" else "service_tier": tier, "speed": speed}
+    variant = {key: value for key, value in variant.items() if value not in _STANDARD}
+    for seller, name in _offers(model, response_model, provider, host):
+        if (seller, operation) == ("openai", "decisions"):
+            seller = "openai-decisions"
+        try:
+            when = datetime.fromtimestamp(at, UTC)
+            look_up = functools.partial(calc_price, Usage(), name, provider_id=seller, genai_request_timestamp=when)
+            standard = look_up().model_price
+        except (LookupError, ValueError, OverflowError, OSError):
+            continue
+        # The library answers with the standard prices for a tier or a speed that it does not list.
+        if any(look_up(price_context={key: value}).model_price == standard for key, value in variant.items()):
+            return None
+        return _tariff_of(look_up(price_context=variant).model_price if variant else standard)
+    return None
+
+
+_tariffs: dict[str, Tariff] = {}
+
+
+def _tariff_of(prices: ModelPrice) -> Tariff:
+    """Asking the library costs more than five spans. Between thresholds its price is linear, so ask it for rates."""
+    from genai_prices.types import TieredPrices
+
+    key = repr(prices)
+    if key not in _tariffs:
+        tiered = [price for price in vars(prices).values() if isinstance(price, TieredPrices)]
+        thresholds = sorted({tier.start for price in tiered for tier in price.tiers})
+        priced = frozenset(name for name, count in COUNTS.items() if getattr(prices, count.price) is not None)
+        _tariffs[key] = Tariff([_rates_of(prices, start + 1) for start in (0, *thresholds)], thresholds, priced)
+    return _tariffs[key]
+
+
+def _rates_of(prices: ModelPrice, input_tokens: int) -> Rates:
+    from genai_prices import Usage
+
+    def total(*one_more: str) -> Any:
+        counts = {count.alias or name: int(name in one_more) for name, count in COUNTS.items()}
+        counts["input_tokens"] += input_tokens
+        return prices.calc_price(Usage(**counts))["total_price"]
+
+    base = total()
+    per_call = base - (total("input_tokens") - base) * input_tokens
+    return Rates(lambda name: float(total(name, *COUNTS[name].part_of) - base), float(per_call))

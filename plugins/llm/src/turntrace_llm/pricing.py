@@ -1,0 +1,133 @@
+"""What a model call costs: the one rule, for the library as it writes spans and for the command as it reads them."""
+
+import json
+import math
+import time
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from ._counts import COUNTS, TOTALS
+from ._fields import field_attributes
+from ._price_list import list_tariff, provider_at
+from ._tariffs import Prices, Tariff, parse_prices
+
+__all__ = [
+    "COUNTS",
+    "TOTALS",
+    "Cost",
+    "Prices",
+    "cost_of",
+    "counts_of",
+    "field_attributes",
+    "parse_prices",
+    "price",
+    "provider_at",
+]
+
+_PERIOD_SECONDS = 900  # some prices depend on the time of day, and change on a quarter hour
+_LISTED_BY = ("model", "response_model", "provider", "host", "operation", "service_tier", "speed")
+_NAMES = frozenset(COUNTS)
+
+
+class Cost(NamedTuple):
+    usd: float
+    incomplete: bool
+    """Something else was billed too, and its price is not known."""
+    source: Literal["app", "response", "prices", "list"]
+
+
+def cost_of(call: Mapping[str, Any], at: float | None = None, prices: Prices | None = None) -> Cost | None:
+    """The cost of a call that was made at a Unix time, or None if it is unknown.
+
+    `call` has the fields of an `llm_request`. The first of these decides: a cost that the app set, one that the
+    response reported, `prices`, and the list price of the provider that was called.
+    """
+    recorded, source = call.get("cost_usd"), call.get("cost_source")
+    if _is_amount(recorded):
+        source = source if source in ("response", "prices", "list") else "app"
+        if prices and source in ("prices", "list"):
+            again = cost_of({**call, "cost_usd": None}, at, prices)
+            if again and again.source == "prices":
+                return again
+        return Cost(recorded, bool(call.get("cost_incomplete")), source)  # type: ignore[arg-type]
+    at = time.time() if at is None else at
+    if parts := _billed_parts(call):
+        return _sum([_cost_of_part(part, at, prices) for part in parts])
+    return _cost_of_part(call, at, prices)
+
+
+def price(model: str | None, provider: str | None, usage: Mapping[str, float], at: float | None = None) -> float | None:
+    """The list price in dollars of one call, or None if it is unknown. `usage` has counts such as `input_tokens`."""
+    cost = cost_of({**usage, "model": model, "provider": provider}, at)
+    return cost.usd if cost else None
+
+
+def counts_of(call: Mapping[str, Any]) -> dict[str, float]:
+    """The counts that a call has. An embedding has no output, so it need not say so."""
+    counts = {name: count for name, count in call.items() if name in _NAMES and _is_amount(count)}
+    if counts and call.get("operation") == "embeddings":
+        counts.setdefault("output_tokens", 0)
+    return counts
+
+
+def _is_amount(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf
+
+
+def _billed_parts(call: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One call may be billed as several, each with a model and counts of its own."""
+    parts = call.get("billed_parts")
+    if isinstance(parts, str):
+        try:
+            parts = json.loads(parts)
+        except (ValueError, RecursionError):
+            parts = [{}]  # unknown: the totals would be priced at the wrong model
+    if not isinstance(parts, list | tuple):
+        return []
+    shared = {name: call.get(name) for name in (*_LISTED_BY, "cost_incomplete")}
+    return [{**shared, **part} if isinstance(part, dict) else {} for part in parts]
+
+
+def _sum(costs: list[Cost | None]) -> Cost | None:
+    known = [cost for cost in costs if cost]
+    if not known:
+        return None
+    incomplete = len(known) < len(costs) or any(cost.incomplete for cost in known)
+    sources = {cost.source for cost in known}
+    source = next(source for source in ("prices", "list", "response") if source in sources)
+    return Cost(round(sum(cost.usd for cost in known), 12), incomplete, source)
+
+
+def _cost_of_part(part: Mapping[str, Any], at: float, prices: Prices | None) -> Cost | None:
+    if _is_amount(part.get("reported_cost_usd")):
+        return Cost(part["reported_cost_usd"], False, "response")
+    counts = counts_of(part)
+    if not _add_up(counts):
+        return None
+    names = [name if type(name) is str else None for name in map(part.get, _LISTED_BY)]
+    if prices and (tariff := prices.find(names[1], names[0])):
+        usd, incomplete = _charge(tariff, counts, part)
+        return Cost(usd, incomplete or (counts["output_tokens"] > 0 and "output_tokens" not in tariff.priced), "prices")
+    if tariff := list_tariff(*names, int(at) // _PERIOD_SECONDS * _PERIOD_SECONDS):
+        return Cost(*_charge(tariff, counts, part), "list")
+    return None
+
+
+def _add_up(counts: Mapping[str, float]) -> bool:
+    """Whether both sides are counted, and each includes its parts, as it should."""
+    if "input_tokens" not in counts or "output_tokens" not in counts:
+        return False
+    for name, count in counts.items():
+        for wider in COUNTS[name].part_of:
+            if count > counts.get(wider, 0):
+                return False
+    cached = counts.get("cache_read_tokens", 0) + counts.get("cache_write_tokens", 0)
+    return cached <= counts["input_tokens"]
+
+
+def _charge(tariff: Tariff, counts: Mapping[str, float], part: Mapping[str, Any]) -> tuple[float, bool]:
+    incomplete = bool(part.get("cost_incomplete"))
+    for fee in ("web_searches", "file_searches"):
+        if counts.get(fee) and fee not in tariff.priced:
+            incomplete = True
+    return round(tariff.charge(counts), 12), incomplete
