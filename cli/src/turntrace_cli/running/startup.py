@@ -1,0 +1,126 @@
+"""Turns tracing on in a process of a run, right after it first imports something that can be traced.
+
+Most processes never do, so until then this imports nothing that Python has not loaded already.
+"""
+
+import os
+import sys
+
+from . import channel
+
+TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+_TRACER_MODULES = ("opentelemetry.trace", "opentelemetry.sdk.trace")
+_has_begun = False
+
+
+def begin() -> None:
+    global _has_begun
+    if _has_begun:  # a virtual environment reads its .pth files twice
+        return
+    _has_begun = True
+    channel.write(channel.STARTED)
+    names = os.environ.get(channel.IMPORTS, "").split()
+    watcher = _ImportWatcher(names)
+    sys.meta_path = _Finders([watcher, *sys.meta_path])
+    if channel.AT_ONCE in names:
+        watcher.start_tracing()
+
+
+class _Finders(list["Any"]):
+    """Keeps the watcher first. pytest puts a finder there that loads whole packages itself, turntrace among them."""
+
+    def insert(self, index: "Any", finder: "Any") -> None:
+        super().insert(index or 1, finder)
+
+
+class _ImportWatcher:
+    """Finds no module itself. It waits for the outermost watched import, so that no adapter meets half a library."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = set(names)
+        self._imports_under_way: list[str] = []
+        self._is_tracing = False
+
+    def find_spec(self, name: str, path: "Any" = None, target: "ModuleType | None" = None) -> "ModuleSpec | None":
+        if not self._is_watched(name):
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec:
+                if hasattr(spec.loader, "exec_module") and not _is_beside_the_program(spec):
+                    spec.loader = _WatchedLoader(spec.loader, self)  # type: ignore[assignment]
+                return spec
+        return None
+
+    def execute(self, loader: "Any", module: "ModuleType") -> None:
+        name = module.__name__
+        self._imports_under_way.append(name)
+        try:
+            loader.exec_module(module)
+            if name in _TRACER_MODULES:  # now, before the importing library asks for its tracer
+                from . import other_tracers
+
+                other_tracers.follow(name)
+        finally:
+            self._imports_under_way.remove(name)
+        if not self._imports_under_way and not _is_turntrace_half_imported():
+            self.start_tracing()
+
+    def start_tracing(self) -> None:
+        if not self._is_tracing:
+            self._is_tracing = True
+            _configure()
+
+    def _is_watched(self, name: str) -> bool:
+        if self._is_tracing:
+            return name in _TRACER_MODULES
+        return name in self._names or name == "turntrace" or name.startswith("opentelemetry.")
+
+
+class _WatchedLoader:
+    def __init__(self, loader: "Any", watcher: _ImportWatcher) -> None:
+        self._loader, self._watcher = loader, watcher
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "Any") -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._watcher.execute(self._loader, module)
+
+
+def _is_beside_the_program(spec: "ModuleSpec") -> bool:
+    """An app may have an `agents.py` of its own, and do all its work while that is being imported."""
+    if not spec.origin or not sys.path:
+        return False
+    folder = os.path.dirname(spec.origin)
+    if spec.submodule_search_locations is not None:
+        folder = os.path.dirname(folder)
+    return folder == os.path.abspath(sys.path[0]) and not folder.endswith("-packages")
+
+
+def _is_turntrace_half_imported() -> bool:
+    """It can be, unseen by the watcher, in an app that has replaced `sys.meta_path`."""
+    return "turntrace" in sys.modules and not hasattr(sys.modules["turntrace"], "__all__")
+
+
+def _configure() -> None:
+    import turntrace
+
+    from . import project, quiet
+
+    quiet.keep_descendants_quiet()
+    # A worker's `__main__` has no file while it starts, and nor has that of `-m` while its package is imported.
+    script = getattr(sys.modules["__main__"], "__file__", None) or ""
+    try:
+        with project.main_file(script if os.path.isfile(script) else os.environ.get(channel.PROGRAM)):
+            turntrace.configure(global_providers=False)
+    except ValueError as error:
+        turntrace.warn_once("run", f"{error}; this process runs untraced")
+    except Exception as error:
+        turntrace.report_failure("`turntrace run`", error)

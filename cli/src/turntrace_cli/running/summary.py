@@ -1,0 +1,69 @@
+"""What `turntrace run` prints on standard error once the program has ended."""
+
+import heapq
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .recording import Recording
+
+if TYPE_CHECKING:
+    from turntrace_analysis import Turn
+
+# The reader and the views are imported late, since the program should not wait for them to load.
+_MOST_TURNS = 50
+
+
+def say(message: str) -> None:
+    from turntrace_cli.views.terminal import safe
+
+    with suppress(OSError):
+        click.echo(f"turntrace: {safe(message.removeprefix('turntrace: ').rstrip())}", err=True)
+
+
+def print_summary(recording: Recording, explain: bool) -> None:
+    """With `explain`, a run without turns gets the likely cause."""
+    from turntrace_cli.views import print_turns
+
+    for message in recording.messages():
+        say(message)
+    turns, count = _last_turns(recording.files())
+    if not turns:
+        say(f"no turns were recorded. {_why_none(recording) if explain else ''}")
+        return
+    click.echo(err=True)
+    print_turns(turns, sys.stderr)
+    if count > len(turns):
+        click.echo(f"\nThe last {len(turns)} of {count:,} turns. For all of them: turntrace list", err=True)
+
+
+def _last_turns(files: Sequence[Path]) -> tuple[list["Turn"], int]:
+    """The turns that started last, in order, and how many there are in all. No others are held in memory."""
+    from turntrace_analysis import InputError, Reader, connect
+
+    count = 0
+
+    def counted() -> Iterator["Turn"]:
+        nonlocal count
+        for trace in Reader(files).traces() if files else ():
+            count += sum(not turn.stray for turn in trace.turns)
+            yield from trace.turns
+
+    try:
+        last = heapq.nlargest(_MOST_TURNS, counted(), key=lambda turn: (not turn.stray, turn.root.start))
+    except InputError:
+        return [], 0
+    return connect(last), count
+
+
+def _why_none(recording: Recording) -> str:
+    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+        return "OTEL_SDK_DISABLED turns all tracing off."
+    if not recording.reached_python():
+        return "The command started no Python that has turntrace installed. If it sends OTLP, add --listen."
+    return "See `turntrace plugins` for the libraries that are traced, or wrap each in `turntrace.interaction()`."
