@@ -43,6 +43,7 @@ class Intake:
     def _take(self, signal: str, body: bytes, encoding: str, is_json: bool) -> Message:
         answer = ExportTraceServiceResponse()  # while it is empty, it is the same for every signal
         if signal == "metrics":
+            self._keep(batches.Batch([], [], len(body)))  # a batch without records tells that metrics have come
             return answer
         try:
             batch = batches.decode(signal, _unpack(body, encoding), is_json=is_json)

@@ -14,7 +14,7 @@ import turntrace
 
 _WORK_SECONDS = 2.6
 _WAY_OUT_SECONDS = 0.25
-_NEVER_CALL_THE_AGENT = ("opentelemetry.sdk.", "turntrace_export.", *turntrace.Config.lifecycle_modules)
+_NEVER_CALL_THE_AGENT = ("opentelemetry.sdk.", "turntrace_export.", "turntrace._spans._base", "turntrace._runtime.")
 _watching = False
 _worker_pid = 0
 
