@@ -1,6 +1,7 @@
 """A scripted stand-in for a model, on loopback. There is no model here: every reply is written out beforehand.
 
-It speaks OpenAI's Chat Completions and Responses and Anthropic's Messages, streamed or not, to the real clients:
+It speaks OpenAI's Chat Completions and Responses, Anthropic's Messages and Gemini's generateContent, streamed or not,
+to the real clients:
 
     script = {"List the files": [Reply(calls=[Call("bash", command="ls")]), Reply("There are three.")]}
     with ScriptedModel(script) as model:
@@ -45,14 +46,17 @@ class Reply:
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """`script` maps each prompt to its replies. The last reply repeats. `requests` keeps each body and its headers."""
+    """`script` maps each prompt to its replies, of which the last repeats. Or it is a function from request to reply.
+
+    `requests` keeps each body and its headers.
+    """
 
     request_queue_size = 128
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests = script, []
-        self.anthropic_url = f"http://127.0.0.1:{self.server_port}"
+        self.anthropic_url = self.gemini_url = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.anthropic_url}/v1"
 
     def __enter__(self):
@@ -85,12 +89,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def choose(script, request):
-    history = request.get("messages") or request.get("input") or ""
+    if callable(script):
+        return script(request)
+    history = request.get("messages") or request.get("input") or request.get("contents") or ""
     prompt, step, was_model = history if isinstance(history, str) else "", 0, False
     for item in () if isinstance(history, str) else history:
-        is_model = item.get("role") == "assistant" or item.get("type") in ("function_call", "reasoning")
+        is_model = item.get("role") in ("assistant", "model") or item.get("type") in ("function_call", "reasoning")
         step += is_model and not was_model
-        was_model, content = is_model, item.get("content") or ""
+        was_model, content = is_model, item.get("content") or item.get("parts") or ""
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
         if item.get("role") == "user" and text:
             prompt, step = text, 0
@@ -104,7 +110,10 @@ def respond(reply, path, request, retries=0):
         error = {"type": "error", "error": {"type": "api_error", "message": f"Scripted failure. {reply.text}"}}
         headers = {"content-type": "application/json", "retry-after-ms": "10"}
         return reply.failures[retries], headers, [json.dumps(error).encode()]
-    dialect = _chat if "/chat/completions" in path else _responses if "/responses" in path else _messages
+    if gemini := re.search(r"models/(.+):(generateContent|streamGenerateContent)", path):
+        dialect, request = _gemini, {"model": gemini[1], "stream": gemini[2] == "streamGenerateContent"}
+    else:
+        dialect = _chat if "/chat/completions" in path else _responses if "/responses" in path else _messages
     whole, events = dialect(reply, request)
     if not request.get("stream"):
         return 200, {"content-type": "application/json"}, [json.dumps(whole).encode()]
@@ -226,3 +235,25 @@ def _messages(reply, request):
         events.append({"type": "content_block_stop", "index": index})
     events += [{"type": "message_delta", "delta": stop, "usage": outputs}, {"type": "message_stop"}]
     return {**head, **stop, "content": blocks, "usage": {**inputs, **outputs}}, events
+
+
+def _gemini(reply, request):
+    calls = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in reply.calls]
+    usage = {
+        "promptTokenCount": reply.input_tokens,
+        "cachedContentTokenCount": reply.cache_read_tokens,
+        "candidatesTokenCount": reply.output_tokens - reply.reasoning_tokens,
+        "thoughtsTokenCount": reply.reasoning_tokens,
+        "totalTokenCount": reply.input_tokens + reply.output_tokens,
+    }
+    head = {"responseId": _id("response"), "modelVersion": request["model"]}
+
+    def response(parts, is_last):
+        candidate = {"index": 0, "content": {"role": "model", "parts": parts}}
+        if not is_last:
+            return {**head, "candidates": [candidate]}
+        return {**head, "candidates": [{**candidate, "finishReason": "STOP"}], "usageMetadata": usage}
+
+    pieces = [[{"text": word}] for word in _words(reply.text)] + ([calls] if calls else [])
+    events = [response(parts, number == len(pieces)) for number, parts in enumerate(pieces, 1)]
+    return response(([{"text": reply.text}] if reply.text else []) + calls, is_last=True), events
