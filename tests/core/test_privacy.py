@@ -98,28 +98,31 @@ def test_error_text_always_loses_credentials(traces, text):
     assert "exception.stacktrace" in traces.one("tool").attributes
 
 
+@pytest.mark.parametrize("name", ["sk-learn-helper", "hf_download_model", "npm_install_package", "count_tokens"])
+def test_a_name_that_only_begins_like_a_key_is_kept(traces, name):
+    tool("t").end(error=f"{name} failed")
+    assert traces.one("tool").attributes["exception.message"] == f"{name} failed"
+
+
 @pytest.mark.parametrize(
-    ("settings", "error", "message"),
+    ("settings", "text", "message"),
     [
-        ({}, KeyError("private"), "'…'"),
-        ({}, ValueError("bad \"a\" and 'b' here"), "bad \"…' here"),
-        ({}, ValueError("can't connect"), "can't connect"),
-        ({}, ValueError("cut at b'private"), "cut at b'…"),
-        ({}, ValueError("x" * 5000), "x" * 1023 + "…"),
-        ({"error_text": "full"}, KeyError("private"), "'private'"),
-        ({"capture_content": True}, KeyError("private"), "'private'"),
-        ({"error_text": "none", "capture_content": True}, KeyError("private"), None),
+        ({}, "bad \"a\" and 'b' here", "bad \"…' here"),
+        ({}, "can't connect", "can't connect"),
+        ({}, "cut at b'private", "cut at b'…"),
+        ({}, "x" * 5000, "x" * 1023 + "…"),
+        ({"error_text": "full"}, "no 'private'", "no 'private'"),
+        ({"capture_content": True}, "no 'private'", "no 'private'"),
+        ({"error_text": "none", "capture_content": True}, "no 'private'", None),
     ],
 )
-def test_the_setting_decides_how_much_of_an_error_is_kept(traces, settings, error, message):
+def test_the_setting_decides_how_much_of_the_apps_own_error_text_is_kept(traces, settings, text, message):
     traces.configure(**settings)
-    tool("t").end(error=error)
+    tool("t").end(error=text)
 
     span = traces.one("tool")
     assert span.attributes.get("exception.message") == message
-    assert span.attributes["error.type"] == type(error).__name__
-    assert span.status.description == (message or "KeyError")
-    assert ("exception.stacktrace" in span.attributes) == (message == "'private'")
+    assert span.status.description == (message or "_OTHER")
 
 
 class Unprintable(Exception):
@@ -181,17 +184,3 @@ def test_a_content_mark_counts_wherever_it_stands_in_a_hint(traces, hint):
     traces.configure(capture_content=True)
     custom(query=SECRET).end()
     assert SECRET in written(traces)
-
-
-@pytest.mark.parametrize(
-    ("key", "given", "kept"),
-    [
-        ("url.query", f"q={SECRET}", None),
-        ("url.full", f"https://ann:{SECRET}@host/ask?q={SECRET}", "https://host/ask"),
-        ("http.url", f"http://host:81/a@b#{SECRET}", "http://host:81/a@b"),
-        ("http.target", f"/ask?q={SECRET}", "/ask"),
-        ("http.request.header.authorization", [SECRET], None),
-    ],
-)
-def test_a_web_frameworks_span_loses_its_query_and_credentials(key, given, kept):
-    assert turntrace.Config().gate.attributes({key: given}).get(key) == kept

@@ -28,7 +28,7 @@ def odd(rng, scalars, depth=0):
 
 
 @pytest.mark.parametrize("capture", ["off", "on"])
-def test_c6_any_value_in_any_field_leaves_every_span_whole_on_both_ways_out(box, collector, capture):
+def test_any_value_in_any_field_leaves_every_span_whole_on_both_ways_out(box, collector, capture):
     box.run(
         ODD_VALUES
         + """
@@ -57,10 +57,10 @@ for _ in range(60):
     assert len(collector.records) == 60 * 2
 
 
-def test_c6_only_the_odd_value_is_mended_or_cut(box):
+def test_only_the_odd_value_is_sanitized_or_cut(box):
     box.run(
         """
-        configure()
+        configure(allow_attributes=["*"])
         values = {"fine": "é", "lone": "a\\ud800b", "nan": float("nan"), "big": 2**70, "long": "x" * 10_000_000}
         trace.get_tracer("library").start_span("foreign", attributes=values).end()
         with tool("ours") as span:
@@ -104,7 +104,7 @@ with interaction(input_messages=[{{"role": "user", "content": both}}]):
 """
 
 
-def test_c7_no_key_or_prompt_reaches_a_file_a_collector_a_record_or_a_metric(box, collector):
+def test_no_key_or_prompt_reaches_a_file_a_collector_a_record_or_a_metric(box, collector):
     process = box.start(LEAKY, **collector.env, TURNTRACE_RECORD_DIR=".turntrace")
     (note,) = eventually(lambda: [line for line in box.lines("*.open") if b"foreign" in line])
     assert process.communicate("\n")[1] == ""
@@ -112,7 +112,7 @@ def test_c7_no_key_or_prompt_reaches_a_file_a_collector_a_record_or_a_metric(box
     everything = b"".join([note, *box.lines(), *sent])
     assert SECRET.encode() not in everything and PROMPT.encode() not in everything
     assert len(collector.records) == 4 and collector.metrics
-    assert by_label(collector.spans)["foreign"].status.message == "ValueError: Bearer … was refused for '…'"
+    assert by_label(collector.spans)["foreign"].status.message == "ValueError"
 
 
 def test_captured_content_is_redacted_once_whoever_set_it(box):

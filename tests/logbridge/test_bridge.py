@@ -83,7 +83,7 @@ def test_records_are_bridged_as_well_as_delivered(box, collector):
     assert labels(collector.spans) == [record.event_name for record in collector.records] == ["e"]
 
 
-def test_c7_the_hosts_providers_get_the_bridged_span_without_content(box):
+def test_the_hosts_providers_get_the_bridged_span_without_content(box):
     result = box.run(
         LOGS
         + """
@@ -100,5 +100,5 @@ emit(event_name="app.prompt", body="private", attributes={"prompt": "private"})
 emit(body="no such file 'private'", severity_number=logs.SeverityNumber.ERROR)
 """
     )
-    assert all(word in result.stdout for word in ("app.prompt", "no such file", "ERROR"))
+    assert all(word in result.stdout for word in ("app.prompt", "log.body", "ERROR"))
     assert "private" not in result.stdout

@@ -1,6 +1,6 @@
 """What may be written, and in what shape."""
 
 from ._gate import SETTINGS, Gate
-from ._values import mend as sanitize
+from ._values import sanitize
 
 __all__ = ["SETTINGS", "Gate", "sanitize"]

@@ -7,84 +7,126 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from .._warnings import reraise_interruption
+
+WITHHELD = "…"
 MAX_CHARS = 65536
-MAX_ITEMS = 1024
+_MAX_ITEMS = 1024
 _MAX_DEPTH = 32
 _MAX_NODES = 100_000
+_MAX_INT_BITS = 4096  # Python refuses to print an integer of a few thousand digits
 
 
-def mend(value: Any) -> Any:
-    """An attribute value: text, a number, a truth value, or a tuple of one of these. The rest becomes JSON."""
+class Gated(str):
+    """Text that has passed the gate, so that it is left alone when it meets the gate again on the way out."""
+
+    __slots__ = ()
+
+
+class CutContent(Gated):
+    """Captured content of which a part was left out."""
+
+    __slots__ = ()
+
+
+def sanitize(value: Any) -> Any:
+    """An attribute value: text, a number, a boolean, or a tuple of one of these. Anything else becomes JSON."""
     kind = type(value)
     if kind is str:
-        return value if value.isascii() and len(value) <= MAX_CHARS else mend_text(value, MAX_CHARS)
-    if (kind is int and -(2**63) <= value < 2**63) or kind is bool or (kind is float and math.isfinite(value)):
+        return value if value.isascii() and len(value) <= MAX_CHARS else sanitize_text(value, MAX_CHARS)
+    if kind is bool or (kind is int and _fits_64_bits(value)) or (kind is float and math.isfinite(value)):
         return value
-    value = plain(value)
-    if isinstance(value, list) and len({type(item) for item in value}) < 2:
-        items = value[:MAX_ITEMS]
-        if all(isinstance(item, str | int | float) for item in items) and sum(len(str(i)) for i in items) <= MAX_CHARS:
-            return tuple(items)
-    return mend(value) if isinstance(value, str | int | float) else as_json(value, MAX_CHARS)
+    value = JsonCopier().copy(value)
+    if isinstance(value, list) and _is_array(value[:_MAX_ITEMS]):
+        return tuple(value[:_MAX_ITEMS])
+    if type(value) is int and not _fits_64_bits(value):
+        return str(value)
+    if isinstance(value, str | int | float):
+        return sanitize(value)
+    return to_json(value, MAX_CHARS)[0]
 
 
-def mend_text(text: str, limit: int) -> str:
+def sanitize_text(text: str, limit: int) -> str:
     if len(text) > limit:
         text = text[: limit - 1] + "…"
     return text.encode("utf-8", "replace").decode()  # a lone surrogate would cost a whole batch
 
 
-def plain(value: Any) -> Any:
-    """A deep copy made of JSON's types alone."""
-    path: set[int] = set()
-    budget = _MAX_NODES  # shared references can make a small object unfold without end
+def _fits_64_bits(number: int) -> bool:
+    return -(2**63) <= number < 2**63
 
-    def copy(value: Any) -> Any:
-        nonlocal budget
-        budget -= 1
+
+def _is_array(items: list[Any]) -> bool:
+    """Whether OpenTelemetry takes these items as an array."""
+    kinds = set(map(type, items))
+    if kinds == {str}:
+        return sum(map(len, items)) <= MAX_CHARS
+    if kinds == {int}:
+        return all(map(_fits_64_bits, items))
+    return kinds in ({float}, {bool}, set())
+
+
+class JsonCopier:
+    """Makes deep copies out of JSON's types alone, within a budget."""
+
+    def __init__(self) -> None:
+        self.has_cut = False
+        self._path: set[int] = set()
+        self._budget = _MAX_NODES  # shared references can make a small object unfold without end
+
+    def copy(self, value: Any) -> Any:
+        self._budget -= 1
         if type(value) is str and value.isascii():
             return value
-        if id(value) in path or len(path) > _MAX_DEPTH or budget < 0:
+        if id(value) in self._path or len(self._path) > _MAX_DEPTH or self._budget < 0:
+            self.has_cut = True
             return "…"
-        path.add(id(value))
+        self._path.add(id(value))
         try:
-            return convert(value)
-        except Exception:
+            return self._convert(value)
+        except Exception as error:
+            reraise_interruption(error)
             return f"<{type(value).__name__}>"
         finally:
-            path.discard(id(value))
+            self._path.discard(id(value))
 
-    def convert(value: Any) -> Any:
+    def _has_room(self) -> bool:
+        if self._budget <= 0:
+            self.has_cut = True
+        return self._budget > 0
+
+    def _convert(self, value: Any) -> Any:
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, enum.Enum):
-            return copy(value.value)
+            return self.copy(value.value)
         if isinstance(value, int):
-            return int(value) if -(2**63) <= value < 2**63 else str(int(value))
+            return int(value) if value.bit_length() <= _MAX_INT_BITS else "<int>"
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else str(float(value))
         if isinstance(value, bytes | bytearray):
             return value.decode("utf-8", "replace")
         if isinstance(value, Mapping):
-            return {str(copy(key)): copy(item) for key, item in value.items() if budget > 0}
+            return {str(self.copy(key)): self.copy(item) for key, item in value.items() if self._has_room()}
         if isinstance(value, list | tuple | set | frozenset):
-            return [copy(item) for item in value if budget > 0]
+            return [self.copy(item) for item in value if self._has_room()]
         if hasattr(type(value), "model_dump"):  # the model clients' and frameworks' messages
-            return copy(value.model_dump(exclude_none=True, warnings=False))
+            return self.copy(value.model_dump(exclude_none=True, warnings=False))
         if dataclasses.is_dataclass(value):
-            return {field.name: copy(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr}
+            names = [field.name for field in dataclasses.fields(value) if field.repr]
+            return {name: self.copy(getattr(value, name)) for name in names}
         return str(value).encode("utf-8", "replace").decode()
 
-    return copy(value)
 
-
-def as_json(value: Any, limit: int) -> str:
-    """JSON for a `plain` value, still valid when it has to be cut to fit the limit."""
+def to_json(value: Any, limit: int) -> tuple[str, bool]:
+    """Valid JSON of at most `limit` characters for a JSON copy, and whether it had to be cut."""
     room = limit
-    while len(text := json.dumps(value, ensure_ascii=False, separators=(",", ":"))) > limit and room > 1:
+    while len(text := json.dumps(value, ensure_ascii=False, separators=(",", ":"))) > limit:
+        if room <= 1:
+            return '"…"', True
         room = room * 3 // 4
         value = _trim(value, room)
-    return text if len(text) <= limit else '"…"'
+    return text, room < limit
 
 
 def _trim(value: Any, room: int) -> Any:

@@ -1,5 +1,6 @@
-"""A span on its way out: gated, mended, and quick to read."""
+"""A span on its way out: gated, sanitized, and quick to read."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode
 from turntrace import Config
+
+from ._screening import OUR_SCOPE, Screening
 
 FORMAT = {"turntrace.format": 1}
 _NO_SCOPE = InstrumentationScope("")
@@ -61,58 +64,77 @@ class Screen:
     """The one way out for every span, whoever made it."""
 
     def __init__(self, config: Config) -> None:
-        self._gate = config.gate
+        self._gate, self._screening = config.gate, Screening(config)
         # By identity, since hashing either part is slow. Each entry keeps its parts alive.
         self._origins: dict[tuple[int, int], tuple[Origin, object]] = {}
 
     def screen(self, span: ReadableSpan, pending: Mapping[str, Any] | None = None) -> Outgoing:
         """`pending` holds the attributes that an open span has not yet handed to the SDK."""
-        gate = self._gate
+        screening = self._screening
         resource, scope = span.resource, span.instrumentation_scope
         known = self._origins.get((id(resource), id(scope)))
-        attributes = span.attributes.copy()  # type: ignore[attr-defined]
+        origin = known[0] if known else self._learn(resource, scope)
+        ours = origin.scope.name == OUR_SCOPE
+        given = span.attributes.copy()  # type: ignore[attr-defined]
         if pending:
-            attributes.update(pending)
-        name, kind, status, start, end = span.name, span.kind, span.status, span.start_time, span.end_time
+            given.update(pending)
+        attributes = screening.attributes(given, ours=ours)
+        kind, status, start, end = span.kind, span.status, span.start_time, span.end_time
+        events = [self._event(event, ours) for event in span.events]
+        links = [Link(link.context, screening.attributes(link.attributes or {}, ours=ours)) for link in span.links]
         if status.description:
-            status = Status(StatusCode.ERROR, gate.error_text(status.description))
-        events, links = span.events, span.links
+            of_events = [event.attributes or {} for event in events]
+            message = screening.status_message(status.description, attributes, of_events, ours=ours)
+            status = Status(StatusCode.ERROR, message)
+        if ours and given.get("turntrace.type") == "interaction" and not pending:
+            self._gate.mention_withheld()  # by the end of a turn, most of the libraries in use have shown their keys
         return Outgoing(
-            known[0] if known else self._learn(resource, scope),
+            origin,
             span.context,
             span.parent,
-            name if type(name) is str and len(name) < 1024 and name.isascii() else self._text(name),
+            screening.span_name(span.name, given, ours=ours),
             kind if type(kind) is SpanKind else SpanKind.INTERNAL,
             start if type(start) is int and 0 <= start < 2**64 else _nanoseconds(start),
             end if end is None or (type(end) is int and 0 <= end < 2**64) else _nanoseconds(end),
             status,
-            gate.attributes(attributes),
-            events and [self._event(event) for event in events],
-            links and [Link(link.context, gate.attributes(link.attributes or {})) for link in links],
+            attributes,
+            events,
+            links,
             span.dropped_attributes,
             span.dropped_events if events else 0,
             span.dropped_links if links else 0,
         )
 
-    def _event(self, event: Event) -> Event:
-        name, attributes = self._text(event.name), event.attributes or {}
-        if name.startswith("gen_ai.") and not self._gate.capture_content:
-            # The older conventions put a message's parts here under any key.
-            attributes = {key: value for key, value in attributes.items() if key.startswith("gen_ai.")}
-        return Event(name, self._gate.attributes(attributes), _nanoseconds(event.timestamp))
+    def log_record(self, emitted: Any) -> Any:
+        """A copy of what the SDK emitted, as the record itself may be on its way to other processors."""
+        screening = self._screening
+        origin = self._learn(emitted.resource, emitted.instrumentation_scope)
+        emitted = copy.copy(emitted)
+        emitted.resource, emitted.instrumentation_scope = origin.resource, origin.scope
+        record = emitted.log_record = copy.copy(emitted.log_record)
+        record.attributes = screening.attributes(dict(record.attributes or {}), ours=origin.scope.name == OUR_SCOPE)
+        record.body = screening.log_body(record.body, record.event_name)
+        record.event_name = record.event_name and screening.word(record.event_name)
+        record.severity_text = record.severity_text and screening.word(record.severity_text)
+        return emitted
 
-    def _text(self, value: object) -> str:
-        return str(self._gate.mend(value))
+    def _event(self, event: Event, ours: bool) -> Event:
+        name, attributes = self._screening.event(event.name, event.attributes or {}, ours=ours)
+        return Event(name, attributes, _nanoseconds(event.timestamp))
 
     def _learn(self, resource: Resource, given_scope: InstrumentationScope | None) -> Origin:
-        scope = given_scope or _NO_SCOPE
+        if known := self._origins.get((id(resource), id(given_scope))):
+            return known[0]
+        screening, scope = self._screening, given_scope or _NO_SCOPE
+        # In this process, the resource is the user's own, as the attributes of our spans are.
+        attributes = screening.attributes({**(resource.attributes or {}), **FORMAT}, ours=True)
         origin = Origin(
-            SharedResource(self._gate.attributes({**(resource.attributes or {}), **FORMAT}), resource.schema_url),
+            SharedResource(attributes, resource.schema_url),
             InstrumentationScope(
-                self._text(scope.name),
-                self._text(scope.version or ""),
-                self._text(scope.schema_url or ""),
-                self._gate.attributes(scope.attributes or {}),
+                screening.word(scope.name),
+                screening.word(scope.version or ""),
+                screening.word(scope.schema_url or ""),
+                screening.attributes(scope.attributes or {}, ours=False),
             ),
         )
         if len(self._origins) > 1000:

@@ -3,13 +3,13 @@
 import importlib
 import importlib.util
 import math
-import threading
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext, Status, StatusCode, get_current_span, set_span_in_context
-from turntrace import Config
+from turntrace import Config, report_failure, warn_once
 
 _LOGS = "logs" if importlib.util.find_spec("opentelemetry.logs") else "_logs"  # renamed in 1.46
 _api = importlib.import_module(f"opentelemetry.{_LOGS}")
@@ -19,7 +19,7 @@ _sdk = importlib.import_module(f"opentelemetry.sdk.{_LOGS}")
 _COUNTED = ("turntrace.type", "gen_ai.operation.name", "gen_ai.tool.name", "gen_ai.tool.call.id", "gen_ai.usage.")
 _ERROR = 17
 _bridges: "dict[int, tuple[object, _Bridge]]" = {}  # by identity: not every provider can be hashed
-_writing = threading.local()
+_is_writing = ContextVar("turntrace-logbridge", default=False)  # unlike a thread-local, right under gevent too
 
 
 def attach(config: Config, provider: Any) -> Any:
@@ -33,7 +33,7 @@ def attach(config: Config, provider: Any) -> Any:
         provider.add_log_record_processor(bridge := _Bridge(config))
         _bridges[id(provider)] = provider, bridge
     else:
-        config.warn_once("logbridge", "turntrace: the logger provider is not the SDK's, so no record is bridged")
+        warn_once("logbridge", "turntrace: the logger provider is not the SDK's, so no record is bridged")
     return provider
 
 
@@ -52,15 +52,15 @@ class _Bridge(_sdk.LogRecordProcessor):  # type: ignore[name-defined, misc]
     def on_emit(self, emitted: Any) -> None:
         scope = emitted.instrumentation_scope.name if emitted.instrumentation_scope else ""
         # What the SDK logs about a span must not make another span.
-        if getattr(_writing, "now", False) or scope.startswith("opentelemetry.sdk.") or not self._config.in_force:
+        if _is_writing.get() or scope.startswith("opentelemetry.sdk.") or not self._config.in_force:
             return
-        _writing.now = True
+        token = _is_writing.set(True)
         try:
             self._write(emitted.log_record, scope)
         except Exception as error:
-            self._config.warn_once("logbridge", f"turntrace: the log bridge raised {type(error).__name__}")
+            report_failure("the log bridge", error)
         finally:
-            _writing.now = False
+            _is_writing.reset(token)
 
     def shutdown(self, *_: object, **__: object) -> None:
         pass
@@ -71,26 +71,28 @@ class _Bridge(_sdk.LogRecordProcessor):  # type: ignore[name-defined, misc]
     def _write(self, record: Any, scope: str) -> None:
         gate, tracer = self._config.gate, self._config.providers.tracer
         given = dict(record.attributes or {})
-        name = str(gate.mend(record.event_name or given.get("event.name") or "log"))
+        name = gate.name(record.event_name or given.get("event.name") or "log")
         if name in self._covered or tracer is None:
             return
 
+        # The span may go to the host's provider, so it passes the gate here.
+        screened = gate.our_span_attributes(given) if scope == "turntrace" else gate.attributes(given)
         attributes: dict[str, Any] = {"log.bridge": True}
         if record.severity_text:
-            attributes["log.severity"] = gate.mend(record.severity_text)
-        is_error = bool(record.severity_number) and record.severity_number.value >= _ERROR
+            attributes["log.severity"] = gate.name(record.severity_text)
         if record.body is not None and record.body != name:
-            # A body is free text, so it counts as content, or as an error's message.
-            key = "exception.message" if is_error and isinstance(record.body, str) else "content"
-            if body := gate.attributes({key: record.body}).get(key):
-                attributes["log.body"] = body
-        for key, value in gate.attributes(given).items():
+            attributes.update(gate.attributes({"log.body": record.body}))
+        for key, value in screened.items():
             attributes.setdefault(f"log.{key}" if key.startswith(_COUNTED) else key, value)
 
         end = int(record.timestamp or record.observed_timestamp)
         span = tracer.start_span(name, _context(record), attributes=attributes, start_time=_start(end, given))
+        is_error = bool(record.severity_number) and record.severity_number.value >= _ERROR
         if is_error or given.get(f"{self._config.namespace}.outcome") == "failed":
-            span.set_status(Status(StatusCode.ERROR, str(attributes.get("exception.message", "")) or None))
+            message = screened.get("exception.message")
+            if message in (None, gate.WITHHELD):
+                message = screened.get("exception.type") or screened.get("error.type")
+            span.set_status(Status(StatusCode.ERROR, message and str(message)))
         span.end(end)
 
 
