@@ -15,7 +15,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 def test_a_turn_is_recorded_as_standard_otlp_json(box):
     result = box.run(
         """
-        configure()
+        configure(capture_content=True)
         with interaction(session_id="s1"), tool("bash"):
             with trace.get_tracer("library", "1.2").start_as_current_span("GET", kind=trace.SpanKind.CLIENT) as span:
                 span.set_attributes({"int": 1, "float": 1.0, "bool": True, "text": "1", "list": [1, 2]})

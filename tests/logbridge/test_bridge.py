@@ -41,7 +41,7 @@ def test_a_record_becomes_a_span_over_the_time_it_describes(box):
 
 
 def test_a_duration_that_makes_no_sense_gives_an_instant(box):
-    spans = bridged(box, "for d in (-1, 'x', float('nan'), 1e300, 2**2000, True): emit(attributes={'duration_ms': d})")
+    spans = bridged(box, "for d in (-1, '5', float('nan'), 1e300, 2**2000, True): emit(attributes={'duration_ms': d})")
     assert [(span.name, span.end_time_unix_nano - span.start_time_unix_nano) for span in spans] == [("log", 0)] * 6
 
 

@@ -83,8 +83,8 @@ _COMMON_WORDS = {
         tool_input tool_input.* tool_output tool_parameters tool_parameters.* tool_arguments tool_response
         command full_command stdout stderr metadata metadata.*
     """,
-    "safe": "model tool_name tool.name agent_name agent.name agent_id subagent_name hook_name hook_event",
-    "word": "source operation trigger stage env speed",
+    "safe": "model tool_name tool.name agent_name agent.name agent_id subagent_name hook_event",
+    "word": "hook_name source operation trigger stage env speed",
     "measure": "blocking status_code exit_code",
 }
 
@@ -95,25 +95,29 @@ _TURNTRACE_AND_QWEN_CODE = {
         turntrace.type turntrace.label.* turntrace.fact.* turntrace.error.* turntrace.content.* turntrace.resumes
         turntrace.fingerprint *.subagent.name *.subagent.id *.prompt_id
     """,
-    "word": "*.subagent.terminate_reason *.llm_request.failed_attempts tool.approval.source llm_request.context",
+    "word": """
+        *.subagent.terminate_reason *.llm_request.failed_attempts tool.approval.source llm_request.context
+        failure_reason
+    """,
 }
 
 _CLAUDE_CODE = {
     "content": "new_context system_prompt_preview response.model_output hook_definitions tools",
     "safe": "agent_type subagent_type query_source_safe tool_name_safe plugin.name skill_name",
     "word": """
-        query_source agent.source parent.source hook_source tool_source decision_source bash_command_class cache_ttl
-        system_prompt_hash
+        error_class query_source agent.source parent.source hook_source tool_source decision_source
+        bash_command_class cache_ttl system_prompt_hash
     """,
 }
 
 _GEMINI_CLI = {
     "content": "hook_input hook_output",
-    "safe": "function_name hook_event_name mcp_server_name extension_name",
+    "safe": "function_name hook_event_name mcp_server_name extension_name prompt_id",
+    "word": "terminate_reason",
 }
 
 _CODEX = {
-    "safe": "provider_name mcp_server tool_namespace",
+    "safe": "provider_name mcp_server tool_namespace hook.event_name",
     "word": "slug originator codex.op approval_policy sandbox_policy wire_api tool_origin target from",
 }
 

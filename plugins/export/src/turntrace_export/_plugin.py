@@ -56,3 +56,4 @@ def turntrace_flush() -> None:
 def turntrace_shutdown() -> None:
     if _running.providers:
         _running.providers.flush(closing=True)
+        _running.providers.output.config.gate.mention_withheld()

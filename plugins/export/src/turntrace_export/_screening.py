@@ -77,8 +77,10 @@ class Screening:
 
     def log_body(self, body: Any, event_name: str | None) -> Any:
         """A body is free text, at every severity, unless it only repeats the event's name."""
-        if body is None or (isinstance(body, str) and body == event_name):
-            return event_name and body and self._gate.name(body)
+        if body is None:
+            return None
+        if isinstance(body, str) and body == event_name:
+            return self.word(body)
         return self._gate.attributes({"log.body": body}).get("log.body")
 
     def word(self, text: object) -> str:
