@@ -1,0 +1,3 @@
+from turntrace_adapterkit import Adapter
+
+adapter = Adapter("mcp", module="mcp", distribution="mcp", versions=">=1.24,<3")
