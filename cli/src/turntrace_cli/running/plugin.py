@@ -1,6 +1,5 @@
 """The plugin `run`. Inside a run it follows each `configure()`, ours or the app's. Anywhere else it does nothing."""
 
-import functools
 import os
 from typing import Any
 
@@ -21,20 +20,19 @@ def turntrace_provider(config: Config, signal: str, provider: Any) -> None:
 
 
 @hookimpl
-def turntrace_configure(config: Config) -> None:
+def turntrace_configure() -> None:
     if not channel.in_a_run():
         return
     from . import other_tracers
 
-    other_tracers.record_with(functools.partial(_record, config))
+    other_tracers.record_with(_record)
     for folder in turntrace_export.recording_folders():
         if str(folder) != os.environ.get("TURNTRACE_RECORD_DIR"):
             channel.write(channel.FOLDER, str(folder))
 
 
-def _record(config: Config, provider: Any) -> None:
+def _record(provider: Any) -> None:
     try:
-        if not type(provider).__module__.startswith("turntrace_export"):
-            config.plugins["export"].turntrace_provider(config, "traces", provider)  # type: ignore[attr-defined]
+        turntrace_export.record_spans_of(provider)
     except Exception as error:
         turntrace.report_failure("recording another provider's spans", error)
