@@ -74,7 +74,7 @@ def test_an_outer_spans_usage_counts_when_nothing_inside_reported_any():
     assert (tokens(found), found["usage"]["model_calls"]) == ((20, 2), 1)
 
 
-def test_b6_usage_that_was_never_reported_is_unknown_not_zero():
+def test_usage_that_was_never_reported_is_unknown_not_zero():
     root = span("interaction", 0, 100)
     silent = span("llm_request", 0, 10, root, "gpt-4.1")
     usage = turns(spans=[root, silent])[0]["usage"]
@@ -111,28 +111,6 @@ def test_a_count_that_is_no_count_is_unknown(count):
     root = span("interaction", 0, 100)
     [found] = turns(spans=[root, span("llm_request", 0, 10, root, "m", used(count, count))])
     assert tokens(found) == (None, None)
-
-
-def test_claude_codes_bare_keys_and_its_subagent_without_a_span():
-    root = raw("claude_code.interaction", 0, 1000, keys={"session.id": "c"})
-    agent = raw("claude_code.tool", 0, 1000, root, {"tool_name": "Agent", "subagent_type": "Explore"})
-    bare = {"input_tokens": 3, "output_tokens": 9, "cache_read_tokens": 100, "cache_creation_tokens": 20}
-    grep = raw("claude_code.tool", 700, 900, agent, {"tool_name": "Grep", "agent_id": "a1"})
-    spans = [
-        root,
-        agent,
-        grep,
-        raw("claude_code.tool.blocked_on_user", 0, 100, agent, {"decision": "accept"}),
-        raw("claude_code.tool.execution", 100, 1000, agent),
-        raw("claude_code.llm_request", 200, 700, agent, {"model": "claude-haiku-4-5", "agent_id": "a1", **bare}),
-        raw("claude_code.tool.execution", 700, 900, grep, {"success": False}),
-    ]
-    [found] = turns(spans=spans)
-    assert found["time_ms"] == {"model": 500, "user": 100, "hook": 0, "tool": 400, "other": 0}
-    assert (tokens(found), found["usage"]["cache_write_tokens"]) == ((123, 9), 20)
-    totals = as_json("stats", spans=spans)
-    assert [(each["name"], tokens(each)) for each in totals["subagents"]] == [("Explore", (123, 9))]
-    assert "went to waiting for the model (claude-haiku-4-5)" in run("show", spans=spans).stdout
 
 
 @pytest.mark.parametrize(

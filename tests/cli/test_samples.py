@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(
 QWEN = {
     "01-shell-hooks.otlp.jsonl": [("interaction", 2635, 1452, 0, 386, 538, 259, 2200, 80)],
     "01-shell-hooks.outfile.log": [("interaction", 3055, 1748, 0, 398, 524, 385, 2200, 80)],
-    "02-three-subagents.otlp.jsonl": [("interaction", 6708, 3905, 0, 3, 1353, 1448, 6220, 292)],
+    "02-three-subagents.otlp.jsonl": [("interaction", 6708, 3905, 0, 4, 1361, 1438, 6220, 292)],
     "03-background-fork.otlp.jsonl": [
         ("interaction", 2134, 1684, 0, 4, 314, 133, 6200, 80),
         ("subagent", 3728, 2029, 0, 2, 1528, 169, 1030, 103),

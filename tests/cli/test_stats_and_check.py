@@ -87,13 +87,12 @@ def test_a_late_start_is_a_fault_unless_the_parent_is_a_scope_or_was_swept(type,
     assert len(faults([root, parent, span("llm_request", start, 60, parent)])) == count
 
 
-def test_a_wait_or_an_execution_outside_a_tool_is_a_fault():
+def test_an_execution_outside_a_tool_is_a_fault_and_a_wait_is_not():
     root = span("interaction", 0, 100)
     tool = span("tool", 0, 100, root)
     hosts, agent = raw("host", 0, 50, tool), span("subagent", 0, 50, tool, "a")
     stray = [span("tool.blocked_on_user", 1, 9, root), span("tool.execution", 2, 9, agent)]
     assert faults([root, tool, hosts, agent, span("tool.execution", 0, 9, hosts), *stray]) == [
-        "fault: tool.blocked_on_user is outside a tool, under interaction",
         "fault: tool.execution is outside a tool, under subagent a",
     ]
 

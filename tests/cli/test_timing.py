@@ -72,8 +72,14 @@ class Node:
         keys = {"log.bridge": True} if type == "bridge" else {}
         above = parent and parent.made
         self.made = (
-            raw("x", start, end, above, keys) if type in ("foreign", "bridge") else span(type, start, end, above)
+            raw("x", start, end, above, keys)
+            if type in ("foreign", "bridge")
+            else span(type, start, end, above, name=str(id(self)))
         )
+
+
+def line_of(node):
+    return [node, *line_of(node.parent)] if node else []
 
 
 def random_tree(chance):
@@ -84,7 +90,13 @@ def random_tree(chance):
         parent = chance.choice(tools if tools and chance.random() < 0.5 else [n for n in nodes if n.type != "bridge"])
         start = chance.randint(int(parent.start * 2) - 3, int(parent.end * 2) + 4) / 2
         end = max(start, chance.choice([parent.end, parent.end + 1, start + chance.randint(0, 30) / 2]))
-        nodes.append(Node(chance.choice(TYPES), start, end, parent))
+        type = chance.choice(TYPES)
+        above = [node.type for node in line_of(parent)]
+        # What is merged or made a turn of its own has tests of its own.
+        if type == "subagent" and any(node.type == "tool" and node.end < end for node in line_of(parent)):
+            continue
+        if not (type == "llm_request" and type in above):
+            nodes.append(Node(type, start, end, parent))
     return nodes
 
 
@@ -105,9 +117,22 @@ def naive_owner(nodes, now):
             outer.type, 1
         )
 
+    def is_queued(tool):
+        own = [n for n in nodes if n.parent is tool and n.type != "bridge"]
+        steps = [n.start for n in own if n.type in (WAIT, EXECUTION, "subagent")]
+        if tool.type != "tool" or not steps or any(n.start <= now < n.end for n in own):
+            return False
+        others = [
+            n for n in nodes if n.type == "tool" and n is not tool and counts_under(n) is owner and n.end > n.start
+        ]
+        executions = [n.start for n in nodes if n.type == EXECUTION and n.parent in others]
+        done = max(tool.start, *(n.end for n in own))
+        return now < max(steps) or any(done <= start <= now and start > max(steps) for start in executions)
+
     owner = nodes[0]
     while running := [n for n in nodes if counts_under(n) is owner and n.start <= now < n.end and n.type != "bridge"]:
-        running = [node for node in running if node.end <= owner.end + 1] or running
+        active = [node for node in running if not is_queued(node)]
+        running = [node for node in active if node.end <= owner.end + 1] or active or running
         if owner.type == "tool":
             if any(node.type == "subagent" for node in running):
                 running = [node for node in running if node.type != EXECUTION]

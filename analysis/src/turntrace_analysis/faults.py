@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turntrace_analysis.measures.timing import GRACE_NS
+from turntrace_analysis.measures.schedule import GRACE_NS
 from turntrace_analysis.spans import FOREIGN, SCOPES, Span
 from turntrace_analysis.turn import Trace
 
@@ -36,7 +36,7 @@ def findings(trace: Trace) -> Iterator[Finding]:
                 yield Finding("missing_parent", span)
             if parent and span.start > parent.end + GRACE_NS and not _takes_late_work(parent):
                 yield Finding("late_start", span)
-            if span.type in ("tool.blocked_on_user", "tool.execution") and not is_in_tool:
+            if span.type == "tool.execution" and not is_in_tool:
                 yield Finding("outside_tool", span)
         if span.swept:
             yield Finding("swept", span)

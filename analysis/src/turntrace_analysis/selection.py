@@ -1,9 +1,12 @@
 """Which turns a command works on. Each function returns them in order of start, linked both ways."""
 
 import heapq
+import itertools
 import os
+from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.reading.reader import Reader
@@ -11,12 +14,27 @@ from turntrace_analysis.reading.tail import tails
 from turntrace_analysis.tree.links import connect, with_launched
 from turntrace_analysis.turn import Turn
 
+HELD_SPANS = 20_000  # about 100 MB
 _SKEW_NS = 60 * 10**9
+
+
+class _Entry(NamedTuple):
+    """What is kept of a turn while the input is read for the first time. Entries sort in order of start."""
+
+    start: int
+    trace_id: str
+    span_id: str
+    duration: int
+    spans: int
+
+    @classmethod
+    def of(cls, turn: Turn) -> "_Entry":
+        return cls(turn.root.start, turn.trace_id, turn.root.span_id, turn.root.duration, len(turn.spans))
 
 
 def load(*paths: str | os.PathLike[str]) -> Iterator[Turn]:
     """The turns in some files or folders, in order of start. With no path, those in the recording folder."""
-    yield from read_turns(paths)
+    return select(Reader(paths))
 
 
 def read_turns(
@@ -26,48 +44,95 @@ def read_turns(
     trace: str | None = None,
     slowest: int | None = None,
 ) -> list[Turn]:
-    """All turns, or those that pass every filter given, with the linked subagents that they launched.
-
-    `trace` is an id or its beginning. Raises `InputError` if there is no such turn.
-    """
+    """As `stream_turns`, but all at once."""
     reader = source if isinstance(source, Reader) else Reader(source)
-    if session is None and trace is None and slowest is None:
-        turns = connect(turn for each in reader.traces() for turn in each.turns)
-        if not turns:
-            raise reader.nothing_found()
-        return turns
+    return list(stream_turns(reader, session=session, trace=trace, slowest=slowest))
 
-    # Only ids are kept while choosing; the chosen traces are then read again.
-    launched: defaultdict[str, list[str]] = defaultdict(list)
-    matches: list[tuple[int, str, str]] = []
-    stray_matches: list[tuple[int, str, str]] = []
-    any_turn = False
-    for each in reader.traces():
-        for turn in each.turns:
-            any_turn = True
+
+def stream_turns(
+    reader: Reader, *, session: str | None = None, trace: str | None = None, slowest: int | None = None
+) -> Iterator[Turn]:
+    """The turns that pass every filter given. `trace` is an id or its beginning. Raises `InputError` if none does."""
+
+    def is_wanted(turn: Turn) -> bool:
+        return turn.trace_id.startswith((trace or "").lower()) and (session is None or session == turn.session_id)
+
+    turns = select(reader, is_wanted, slowest)
+    if first := next(turns, None):
+        return itertools.chain([first], turns)
+    asked = " and ".join(f"{name} {value}" for name, value in (("session", session), ("trace", trace)) if value)
+    raise InputError(f"No turn has {asked}. `turntrace show --all` lists the turns with their ids.")
+
+
+def select(
+    reader: Reader, is_wanted: Callable[[Turn], bool] = lambda turn: True, slowest: int | None = None
+) -> Iterator[Turn]:
+    """The wanted turns and the linked subagents that they launched. Raises `InputError` if there is no turn at all.
+
+    A large input is read twice: once to put the turns in order, and then a batch at a time.
+    """
+    matches: list[_Entry] = []
+    last_resort: list[_Entry] = []
+    related: defaultdict[str, set[str]] = defaultdict(set)  # traces that launched one another
+    held: list[Turn] = []
+    spans = 0
+    for trace in reader.traces():
+        for turn in trace.turns:
+            spans += len(turn.spans)
+            held.append(turn)
             if turn.invoker_ids:
-                launched[turn.invoker_ids[0]].append(turn.trace_id)
-            if (trace is None or turn.trace_id.startswith(trace.lower())) and session in (None, turn.session_id):
+                related[turn.invoker_ids[0]].add(turn.trace_id)
+                related[turn.trace_id].add(turn.invoker_ids[0])
+            if is_wanted(turn):
                 # Nobody waited for a linked subagent, so it is not among the slowest turns.
-                aside = turn.stray or (slowest is not None and turn.invoker_ids)
-                (stray_matches if aside else matches).append((turn.root.duration, turn.trace_id, turn.root.span_id))
-    if not any_turn:
+                is_aside = turn.stray or (slowest is not None and turn.invoker_ids)
+                (last_resort if is_aside else matches).append(_Entry.of(turn))
+        if spans > HELD_SPANS:
+            held.clear()
+    if not spans:
         raise reader.nothing_found()
-    matches = matches or stray_matches
-    if not matches:
-        asked = " and ".join(f"{name} {value}" for name, value in (("session", session), ("trace", trace)) if value)
-        raise InputError(f"No turn has {asked}. `turntrace show --all` lists the turns with their ids.")
-    chosen = {match[1:] for match in (heapq.nlargest(slowest, matches) if slowest else matches)}
-    trace_ids = list({trace_id for trace_id, _ in chosen})
-    for trace_id in trace_ids:
-        trace_ids += launched.pop(trace_id, ())
-    turns = connect((turn for each in reader.traces(only=set(trace_ids)) for turn in each.turns), strays=True)
-    return with_launched(turn for turn in turns if (turn.trace_id, turn.root.span_id) in chosen)
+    matches = matches or last_resort
+    matches = sorted(
+        heapq.nlargest(slowest, matches, key=lambda entry: (entry.duration, entry)) if slowest else matches
+    )
+
+    for batch in _batches(matches):
+        turns = held or [turn for trace in reader.traces(only=_trace_ids(batch, related)) for turn in trace.turns]
+        ids = {entry[1:3] for entry in batch}
+        chosen = {turn for turn in connect(turns, strays=True) if (turn.trace_id, turn.root.span_id) in ids}
+        for turn in with_launched(chosen):
+            if turn in chosen or not _is_among(matches, turn):  # else its own batch has it
+                yield turn
+
+
+def _batches(entries: list[_Entry]) -> Iterator[list[_Entry]]:
+    first = spans = 0
+    for number, entry in enumerate(entries, 1):
+        spans += entry.spans
+        if spans > HELD_SPANS or number == len(entries):
+            yield entries[first:number]
+            first, spans = number, 0
+
+
+def _trace_ids(batch: list[_Entry], related: dict[str, set[str]]) -> set[str]:
+    pending = [entry.trace_id for entry in batch]
+    found: set[str] = set()
+    while pending:
+        if (trace_id := pending.pop()) not in found:
+            found.add(trace_id)
+            pending += related.get(trace_id, ())
+    return found
+
+
+def _is_among(entries: list[_Entry], turn: Turn) -> bool:
+    entry = _Entry.of(turn)
+    at = bisect_left(entries, entry[:3])
+    return at < len(entries) and entries[at][:3] == entry[:3]
 
 
 def last_turn(reader: Reader) -> list[Turn]:
     """The turn that started last, with the linked subagents that it launched."""
-    for blocks, horizon in tails(reader.files):
+    for blocks, horizon in tails(reader):
         last: Turn | None = None
         linked: deque[Turn] = deque()
         for trace in reader.traces(blocks):
@@ -94,7 +159,7 @@ def _lateness(turn: Turn) -> tuple[bool, bool, bool, int, str, str]:
 
 def turns_since(reader: Reader, since: int) -> list[Turn]:
     """The turns that are running, or that ended after `since` (Unix nanoseconds)."""
-    for blocks, horizon in tails(reader.files):
+    for blocks, horizon in tails(reader):
         if horizon < since:
             turns = connect(turn for trace in reader.traces(blocks) for turn in trace.turns)
             recent = [turn for turn in turns if turn.root.end > since]

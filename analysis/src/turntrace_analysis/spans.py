@@ -1,20 +1,41 @@
 """Spans in trees. Times are Unix nanoseconds. Trees can be very deep: walk them without recursion."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from turntrace_export.otlp import Record, plain
+from turntrace_export.otlp import Record, hex_id, plain
+
+from turntrace_analysis.failures import WITHHELD, Failure
 
 if TYPE_CHECKING:
+    from turntrace_analysis.dialect import Dialect
     from turntrace_analysis.turn import Turn
 
 CATEGORIES = ("model", "user", "hook", "tool", "other")
+CATEGORY_OF = {
+    "llm_request": "model",
+    "tool.blocked_on_user": "user",
+    "tool.execution": "tool",
+    "hook": "hook",
+    "tool": "tool",
+    "interaction": "other",
+    "subagent": "other",
+}
 SCOPES = frozenset({"interaction", "subagent"})
 UNTYPED = "span"  # another library's span
 BRIDGE = "log"  # a log record written as a span
-DUPLICATE = "duplicate"  # a framework's own span for work that one of ours describes
+DUPLICATE = "duplicate"  # a second span for work that another describes
 UNCOUNTED = frozenset({BRIDGE, DUPLICATE})
 FOREIGN = UNCOUNTED | {UNTYPED}
+
+# Two types that a dialect can give, and that no finished tree has. No real type has angle brackets.
+AGENT = "<agent>"
+"""An `interaction` if it is the outermost, else a `subagent`."""
+WORKFLOW = "<workflow>"
+"""An agent if it holds model calls or tools and is not merely a step of one, or a wrapper around one."""
+AGENTS = SCOPES | {AGENT}
+BUILT_IN = FOREIGN | {*CATEGORY_OF, AGENT, WORKFLOW}  # every other type is a custom one
 
 
 class Call(msgspec.Struct, gc=False):
@@ -28,6 +49,16 @@ class Call(msgspec.Struct, gc=False):
     cost_usd: float | None = None
     model: str | None = None
     provider: str | None = None
+    billing: Mapping[str, Any] | None = None
+    """The other fields of an `llm_request` that bear on its price, such as `response_model` and `service_tier`."""
+    failed_attempts: tuple[str, ...] = ()
+    """The HTTP status or the error's type of each attempt that failed inside this span."""
+    last_attempt_at: int | None = None
+    first_token_at: int | None = None
+    is_total: bool = False
+    """Not one call, but an agent's total, which counts because nothing beneath it reported any usage."""
+    is_in_total: bool = False
+    """The call reported nothing itself, but a total above it covers it."""
 
     @property
     def is_reported(self) -> bool:
@@ -41,8 +72,7 @@ class Span(msgspec.Struct, eq=False):
     parent_id: str
     """Empty for a true root. It is kept when the parent itself is missing."""
     type: str
-    """`interaction`, `llm_request`, `tool`, `tool.blocked_on_user`, `tool.execution`, `hook`, `subagent`, a custom
-    type, or one of `FOREIGN`."""
+    """One of `CATEGORY_OF`, a custom type, or one of `FOREIGN`."""
     name: str
     """What tells it from others of its type: the tool, model, hook or agent. It can be empty."""
     start: int
@@ -53,14 +83,26 @@ class Span(msgspec.Struct, eq=False):
     category: str
     """Where its own time goes: one of `CATEGORIES`, or a custom type's name."""
     record: Record
-    """As it was read: the producer's own span name, status, events, links and resource."""
+    """As it was read: the producer's own span name, status, events, links, scope and resource."""
     children: "list[Span]"
     """In order of start."""
+    dialect: "Dialect | None"
+    """Its producer's, else the convention that gave it its type."""
+    positions: Mapping[str, int]
+    """Where each fact stands among the record's attributes."""
     call: Call | None = None
-    """Set on exactly one span for each model call. `analysis.usage_by_span` adds them up."""
+    """Set on exactly one span for each model call."""
     parent: "Span | None" = None
     launched: "tuple[Turn, ...]" = ()
     """The linked subagents that this span invoked, once `connect` has run."""
+    invoker_ids: tuple[str, str] | None = None
+    """For the root of a linked turn, the trace id and span id of what launched it."""
+    session_id: str | None = None
+    """Set by a dialect, where no attribute has it."""
+    unreported: tuple[str, ...] | None = None
+    """On an agent's span: the categories that have no spans here, if they are not those that its dialect declares."""
+    retried_at: int | None = None
+    """On a failed request, when the next attempt began."""
     continuations: tuple[Record, ...] = ()
     resumes: str = ""
     """Set only on a continuation whose first part is not in the input."""
@@ -68,10 +110,29 @@ class Span(msgspec.Struct, eq=False):
     """Ended by the TTL, and never continued."""
     background: bool = False
     """Work that would be a linked subagent's, had that type been on."""
+    inferred: bool = False
+    """Worked out from the model's requests and answers, and not measured."""
+    incidental: bool = False
+    """Such as a poll or an open connection. It has the time only while none of its siblings runs."""
+
+    @property
+    def trace_id(self) -> str:
+        return hex_id(self.record.trace_id, 32)
 
     @property
     def duration(self) -> int:
         return self.end - self.start
+
+    @property
+    def is_exact(self) -> bool:
+        return self.dialect is not None and self.dialect.exact
+
+    def fact(self, name: str) -> Any:
+        """One of the dialects' `FACTS`, from whichever key holds it. It is None if it is absent or withheld."""
+        at = self.positions.get(name)
+        value = None if at is None else self.record.attributes[at].value  # type: ignore[index]
+        found = value and value.plain()
+        return None if found == WITHHELD else found
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -83,15 +144,37 @@ class Span(msgspec.Struct, eq=False):
         return merged
 
     @property
-    def error(self) -> str:
-        status = (self.continuations[-1] if self.continuations else self.record).status
+    def failure(self) -> Failure | None:
         if self.outcome != "failed":
-            return ""
-        attributes = self.attributes
-        parts = attributes.get("error.type"), (status and status.message) or attributes.get("error")
-        kind, said = (part if isinstance(part, str) and part != "_OTHER" else "" for part in parts)
-        # Scrubbing can leave a message that says nothing by itself, as with a KeyError.
-        return said if any(map(str.isalnum, said)) else ": ".join(filter(None, (kind, said)))
+            return None
+        last = self.continuations[-1] if self.continuations else self.record
+        exception = next((event for event in reversed(last.events or ()) if event.name == "exception"), None)
+        attributes = plain(exception.attributes if exception else None) | self.attributes
+        return Failure.read(attributes, last.status.message if last.status else None)
+
+    @property
+    def error(self) -> str:
+        """Its failure in one line. It is empty if there was none, or if nothing is known of it."""
+        return str(self.failure or "")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it counts as an error: it failed, or it is a tool with an execution that did."""
+        if self.outcome == "failed":
+            return True
+        if self.type == "tool":
+            for child in self.children:
+                if child.outcome == "failed" and child.type == "tool.execution":
+                    return True
+        return False
+
+    @property
+    def is_tool_listing(self) -> bool:
+        """Whether it is an MCP client's request for a server's tools."""
+        words = self.record.name.split()
+        return (
+            "tools/list" in words or "tools/list.mcp" in words or self.attributes.get("mcp.method.name") == "tools/list"
+        )
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name!r} {self.span_id}>"
@@ -105,9 +188,33 @@ def _tells_of_interruption(key: str, value: object) -> bool:
     )
 
 
+def category_of(span_type: str) -> str:
+    return CATEGORY_OF.get(span_type, "other" if span_type in BUILT_IN else span_type)
+
+
 def walk(*roots: Span) -> list[Span]:
     """The roots and everything beneath them, level by level."""
     spans = list(roots)
     for span in spans:
         spans += span.children
     return spans
+
+
+def nearest_above(spans: list[Span], types: frozenset[str]) -> dict[Span, Span | None]:
+    """For each of some spans, which have parents first, its nearest ancestor of one of these types."""
+    found: dict[Span, Span | None] = {}
+    for span in spans:
+        parent = span.parent
+        found[span] = parent if parent is None or parent.type in types else found.get(parent)
+    return found
+
+
+def ancestors_of(spans: list[Span]) -> set[Span]:
+    """Every span that has one of these beneath it."""
+    found: set[Span] = set()
+    for span in spans:
+        step = span.parent
+        while step is not None and step not in found:
+            found.add(step)
+            step = step.parent
+    return found

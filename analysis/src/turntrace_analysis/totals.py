@@ -4,10 +4,9 @@ import math
 from array import array
 from collections import Counter, defaultdict
 
-from turntrace_analysis.measures.timing import split_time
-from turntrace_analysis.measures.usage import Usage, usage_by_span, usage_of_call
-from turntrace_analysis.spans import CATEGORIES, Span
-from turntrace_analysis.tree.dialects import BUILT_IN, agent_hosted_by
+from turntrace_analysis.measures.model_time import MODEL_PARTS
+from turntrace_analysis.measures.usage import Usage
+from turntrace_analysis.spans import BUILT_IN, CATEGORIES, Span
 from turntrace_analysis.turn import Turn
 
 
@@ -20,6 +19,13 @@ class Group:
         self.durations = array("d")
         self.errors = 0
         self.usage = Usage()
+
+    def add(self, span: Span, usage: Usage | None) -> None:
+        self.durations.append(span.end - span.start)
+        if span.has_failed:
+            self.errors += 1
+        if usage is not None:
+            self.usage.add(usage)
 
     def merge(self, other: "Group") -> None:
         self.durations += other.durations
@@ -40,6 +46,11 @@ class Totals:
         self.spans = 0
         self.usage = Usage()
         self.time: Counter[str] = Counter(dict.fromkeys(CATEGORIES, 0))
+        self.model_time: Counter[str] = Counter(dict.fromkeys(MODEL_PARTS, 0))
+        self.unreported: Counter[str] = Counter()
+        """For each category, how many turns and linked subagents do not report it."""
+        self.usage_outside_turns = Usage()
+        """A part of `usage`."""
         self.tools: defaultdict[str, Group] = defaultdict(Group)
         self.hooks: defaultdict[str, Group] = defaultdict(Group)
         self.models: defaultdict[str, Group] = defaultdict(Group)
@@ -52,7 +63,10 @@ class Totals:
         self.linked_subagents += other.linked_subagents
         self.spans += other.spans
         self.usage.add(other.usage)
+        self.usage_outside_turns.add(other.usage_outside_turns)
         self.time.update(other.time)
+        self.model_time.update(other.model_time)
+        self.unreported.update(other.unreported)
         for table in ("tools", "hooks", "models", "subagents", "custom_types"):
             for name, group in getattr(other, table).items():
                 getattr(self, table)[name].merge(group)
@@ -60,33 +74,31 @@ class Totals:
     def add(self, turn: Turn) -> None:
         """A stray adds to the tables and the usage, but it is no turn and has no share in the time."""
         root, by_type = turn.root, self._by_type
-        usage = usage_by_span(turn.spans)
         self.spans += len(turn.spans)
-        if root in usage:
-            self.usage.add(usage[root])
-        if turn.invoker_ids:
-            self.linked_subagents += 1
-        elif not turn.stray:
-            self.turns.durations.append(root.duration)
-            self.turns.errors += root.outcome == "failed"
-        if not turn.stray:
-            self.time.update(split_time(root, turn.spans).by_category)
-        for span in turn.spans:
+        self.usage.add(turn.usage)
+        if turn.stray:
+            self.usage_outside_turns.add(turn.usage)
+        else:
+            _add_times(self.time, turn.split.by_category)
+            _add_times(self.model_time, turn.model_time)
+            _add_times(self.unreported, dict.fromkeys(turn.unreported, 1))
+            if turn.invoker_ids:
+                self.linked_subagents += 1
+            else:
+                self.turns.add(root, None)
+        for row in turn.rows:
+            span = row.span
             if span.type in by_type:
-                _add(by_type[span.type][span.name], span, usage.get(span))
+                by_type[span.type][span.name].add(span, row.total_usage)
             elif span.type not in BUILT_IN:
-                _add(self.custom_types[span.type], span, usage.get(span))
-        for span, beneath in usage.items():
-            if hosted := agent_hosted_by(span):
-                _add(self.subagents[hosted], span, beneath)
-            if span.call:
-                # A model call has others beneath it only where a framework runs its tools inside the request.
-                own = usage_of_call(span.call, span.start) if beneath.calls > 1 else beneath
-                _add(self.models[span.call.model or ""], span, own)
+                self.custom_types[span.type].add(span, row.total_usage)
+            if span.call and row.usage is not None:
+                if not span.call.is_total:
+                    self.models[span.call.model or ""].add(span, row.usage)
+                elif span.call.is_reported:  # an agent's time is not the model's
+                    self.models[span.call.model or ""].usage.add(row.usage)
 
 
-def _add(group: Group, span: Span, usage: Usage | None) -> None:
-    group.durations.append(span.end - span.start)
-    group.errors += span.outcome == "failed"
-    if usage is not None:
-        group.usage.add(usage)
+def _add_times(totals: Counter[str], more: dict[str, int]) -> None:
+    for name, amount in more.items():
+        totals[name] += amount

@@ -1,1 +1,1 @@
-"""From bytes to records."""
+"""From bytes to records. OTLP JSON is decoded as it is; each other format is one file that converts to it."""

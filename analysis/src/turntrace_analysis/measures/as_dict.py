@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from turntrace_analysis.measures.headline import headline
-from turntrace_analysis.measures.timing import split_time
-from turntrace_analysis.measures.usage import Usage, usage_by_span
+from turntrace_llm.pricing import TOTALS
+
+from turntrace_analysis.measures.rows import Row
+from turntrace_analysis.measures.usage import Usage
 from turntrace_analysis.spans import SCOPES, Span
 
 if TYPE_CHECKING:
@@ -17,37 +18,37 @@ def milliseconds(nanos: float) -> float:
 
 def usage_json(usage: Usage) -> dict[str, Any]:
     """Unknown is `null`. A sum that leaves out some calls is marked as incomplete."""
-    counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
     return {
-        **{key: getattr(usage, key) if usage.has_tokens or not usage.calls else None for key in counts},
-        "cost_usd": round(usage.cost_usd, 10) if usage.has_cost or not usage.calls else None,
-        "model_calls": usage.calls,
+        **{key: getattr(usage, key) if usage.has_tokens or usage.is_empty else None for key in TOTALS},
+        "cost_usd": round(usage.cost_usd, 10) if usage.has_cost or usage.is_empty else None,
+        "model_calls": usage.calls if usage.calls or not usage.uncounted else None,
         "incomplete": bool(usage.unreported),
         "cost_incomplete": bool(usage.unpriced),
     }
 
 
 def turn_as_dict(turn: "Turn") -> dict[str, Any]:
-    root = turn.root
-    split = split_time(root, turn.spans)
-    usage, own = usage_by_span(turn.spans), split.by_span()
-    nodes = {span: _node(span, root, own.get(span, 0)) for span in turn.spans}
+    root, within = turn.root, turn.within
+    nodes = {row.span: _node(row, root) for row in turn.rows}
     nodes[root] |= {
         "trace_id": turn.trace_id,
         "session_id": turn.session_id,
+        "labels": dict(turn.labels),
         "start_unix_nano": str(root.start),
-        "summary": headline(turn, split),
+        "summary": turn.summary,
         "invoker": turn.invoker_ids and dict(zip(("trace_id", "span_id"), turn.invoker_ids, strict=True)),
-        "time_ms": {name: milliseconds(nanos) for name, nanos in split.by_category.items()},
+        "within": within and {"name": within.name, "duration_ms": milliseconds(within.request.duration)},
+        "time_ms": {name: milliseconds(nanos) for name, nanos in turn.split.by_category.items()},
+        "model_ms": {name: milliseconds(nanos) for name, nanos in turn.model_time.items()},
+        "unreported": list(turn.unreported),
     }
     for span, node in nodes.items():
-        if span in usage or span is root or span.type in SCOPES:
-            node["usage"] = usage_json(usage.get(span) or Usage())
         node["children"] = [nodes[child] for child in span.children]
     return nodes[root]
 
 
-def _node(span: Span, root: Span, own: int) -> dict[str, Any]:
+def _node(row: Row, root: Span) -> dict[str, Any]:
+    span = row.span
     node: dict[str, Any] = {
         "type": span.type,
         "name": span.name or span.record.name,
@@ -56,10 +57,16 @@ def _node(span: Span, root: Span, own: int) -> dict[str, Any]:
         "outcome": span.outcome,
         "start_ms": milliseconds(span.start - root.start),
         "duration_ms": milliseconds(span.duration),
-        "own_ms": milliseconds(own),
+        "own_ms": milliseconds(row.own),
     }
+    if row.total_usage is not None or span is root or span.type in SCOPES:
+        node["usage"] = usage_json(row.total_usage or Usage())
     if error := span.error:
         node["error"] = error
+    if span.call and span.call.failed_attempts:
+        node["failed_attempts"] = list(span.call.failed_attempts)
+    if span.inferred:
+        node["inferred"] = True
     if span.launched:
         node["launched"] = [{"trace_id": each.trace_id, "span_id": each.root.span_id} for each in span.launched]
     return node

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from turntrace_analysis.measures import words
-from turntrace_analysis.measures.timing import Split, split_time
+from turntrace_analysis.measures.model_time import request_of
 from turntrace_analysis.spans import UNTYPED, Span
 
 if TYPE_CHECKING:
@@ -27,33 +27,63 @@ _ENDINGS = {
 }
 
 
-def headline(turn: "Turn", split: Split | None = None) -> str:
-    """A plain sentence that names the biggest cause. It holds names as they are, so escape it."""
-    root = turn.root
+def headline(turn: "Turn") -> str:
+    root, time = turn.root, turn.split.by_category
     ending = _ENDINGS.get(root.outcome, f"The turn was {root.outcome}.")
     if not root.duration:
         return f"It took no measurable time. {ending}".rstrip()
-    split = split or split_time(root, turn.spans)
-    category, nanos = max(split.by_category.items(), key=lambda item: item[1])
+    category, nanos = max(time.items(), key=lambda item: item[1])
+    retry = turn.model_time["retry"]
+    if category == "model" and retry >= max({**time, "model": nanos - retry}.values()):
+        nanos, verdict = retry, f"went to {_retries(turn)}"
+    elif category == "other" and turn.unreported:
+        verdict = f"is not accounted for: {words.unreported(turn.unreported)}"
+    else:
+        verdict = f"went to {_cause(turn, category)}"
+    return f"{words.duration(nanos)} of {words.duration(root.duration)} {verdict}. {ending}".rstrip()
+
+
+def _cause(turn: "Turn", category: str) -> str:
     cause_names = _cause_names(turn)
+    owners = [row for row in turn.rows if row.own and row.span.category == category]
     names: Counter[str] = Counter()
-    for span, owned in split.by_span().items():
-        if span.category == category:
-            names[cause_names[span][:60]] += owned
+    for row in owners:
+        names[cause_names[row.span][:60]] += row.own
     name, its_share = names.most_common(1)[0]
     named, general = _CAUSES.get(category, ("{category} {}", category))
+    if category == "user" and not name and not any(_is_in_tool(row.span) for row in owners):
+        return "waiting for the person"
     if not name or not named:
         cause = general
     elif len(names) == 1:
         cause = named.format(name, category=category)
     else:
         cause = f"{general}, {words.duration(its_share)} of it for {name}"
-    return f"{words.duration(nanos)} of {words.duration(root.duration)} went to {cause}. {ending}".rstrip()
+    if any(row.span.inferred for row in owners):
+        cause += " (inferred from the gap between two model calls)"
+    return cause
+
+
+def _is_in_tool(wait: Span) -> bool:
+    return wait.parent is not None and (wait.parent.type == "tool" or wait.parent.category == "tool")
 
 
 def _cause_names(turn: "Turn") -> dict[Span | None, str]:
     names: dict[Span | None, str] = {}
     for span in turn.spans:
-        takes_parents = span.type == UNTYPED or (not span.name and span.type.startswith("tool."))
-        names[span] = names.get(span.parent, span.name) if takes_parents else span.name
+        is_unnamed_part = not span.name and span.type.startswith("tool.") and _is_in_tool(span)
+        names[span] = names.get(span.parent, span.name) if span.type == UNTYPED or is_unnamed_part else span.name
     return names
+
+
+def _retries(turn: "Turn") -> str:
+    owners = (row.span for row in turn.rows if row.own and row.span.category == "model")
+    statuses: list[str] = []
+    was_retried = False
+    for request in dict.fromkeys(filter(None, map(request_of, owners))):
+        attempts = request.call.failed_attempts if request.call else ()
+        failure = request.failure
+        statuses += attempts or ([failure.http_status or failure.type] if failure else ())
+        was_retried |= bool(request.retried_at or (request.call and request.call.last_attempt_at) or len(attempts) > 1)
+    what = "retries of the model call" if was_retried else "a model call that failed"
+    return f"{what} ({words.attempts(statuses)})" if any(statuses) else what

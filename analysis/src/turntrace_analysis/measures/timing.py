@@ -1,53 +1,31 @@
 """Where the time went: every instant of a turn belongs to exactly one span."""
 
-import heapq
-import math
-from bisect import bisect_right, insort
+from bisect import bisect_right
 from collections import defaultdict
-from itertools import pairwise
 from operator import attrgetter, itemgetter
 
-from turntrace_analysis.spans import CATEGORIES, UNCOUNTED, UNTYPED, Span, walk
+from turntrace_analysis.measures.schedule import Stretch, schedule_of
+from turntrace_analysis.spans import CATEGORIES, Span, walk
 
-GRACE_NS = 1_000_000  # some producers keep only whole milliseconds
-_Stretch = tuple[int, int, Span]
-_Queue = list[tuple[int, int, str, Span]]
-# Which of two children of a tool with the very same times is taken to lie inside the other.
-_INNERMOST_FIRST = {"tool.blocked_on_user": 0, "subagent": 2, "tool.execution": 3, "hook": 4, UNTYPED: 5}
+_END = itemgetter(1)
 
 
 class Split:
     """A span's wall-clock time, shared out among itself and the spans beneath it. All times are nanoseconds."""
 
-    def __init__(self, path: list[_Stretch], by_category: dict[str, int]) -> None:
+    def __init__(self, path: list[Stretch], owned: list[Stretch]) -> None:
         self.path = path
         """The deciding path: `(start, end, span)` for each stretch in which a span or one beneath it owned the time."""
-        self.by_category = by_category
+        self.owned = owned
+        """`(start, end, span)` for each stretch that was the span's own, in no particular order."""
+        self.by_category = totals = dict.fromkeys(CATEGORIES, 0)
         """Adds up to the duration. The five `CATEGORIES` are always there."""
+        for start, end, span in owned:
+            totals[span.category] = totals.get(span.category, 0) + end - start
 
-    def slices(self) -> list[_Stretch]:
-        """`(start, end, span)` in order of time and without a gap: the span that owns each instant."""
-        slices: list[_Stretch] = []
-        enclosing: list[_Stretch] = []
-        at = self.path[0][0]
-
-        def own_until(end: int) -> None:
-            nonlocal at
-            if enclosing and end > at:
-                slices.append((at, end, enclosing[-1][2]))
-                at = end
-
-        # The sort is stable, and `path` has parents first.
-        for stretch in sorted(self.path, key=lambda each: (each[0], -each[1])):
-            while enclosing and enclosing[-1][1] <= stretch[0]:
-                own_until(enclosing[-1][1])
-                enclosing.pop()
-            own_until(stretch[0])
-            enclosing.append(stretch)
-        while enclosing:
-            own_until(enclosing[-1][1])
-            enclosing.pop()
-        return slices
+    def slices(self) -> list[Stretch]:
+        """`owned` in order of time. There is no gap."""
+        return sorted(self.owned, key=_END)
 
     def by_span(self) -> dict[Span, int]:
         """How long each span owned the time. Those that never did are absent."""
@@ -59,17 +37,17 @@ class Split:
 
 def split_time(root: Span, spans: list[Span] | None = None) -> Split:
     """Splits the time of a turn's root, or of any other span. `spans` saves a walk, if they are at hand."""
-    moved = _move_latecomers(spans or walk(root))
-    schedules: dict[Span, list[_Stretch]] = {}
-    totals = dict.fromkeys(CATEGORIES, 0)
+    spans = spans or walk(root)
+    moved, retried = _move_latecomers(spans), _waits_for_retries(spans)
+    schedules: dict[Span, list[Stretch]] = {}
     path = [(root.start, root.end, root)]
+    owned = []
     for since, until, span in path:
-        own = until - since
-        if children := moved.get(span, span.children):
+        if children := moved.get(span, span.children) if moved else span.children:
             schedule = schedules.get(span)
             if schedule is None:
-                schedule = schedules[span] = _schedule(span, children)
-            first = bisect_right(schedule, since, key=itemgetter(1)) if since > span.start else 0
+                schedule = schedules[span] = schedule_of(span, children, retried.get(span))
+            first = bisect_right(schedule, since, key=_END) if since > span.start else 0
             for at in range(first, len(schedule)):
                 start, end, child = stretch = schedule[at]
                 if start >= until:
@@ -77,10 +55,13 @@ def split_time(root: Span, spans: list[Span] | None = None) -> Split:
                 if start < since or end > until:
                     start, end, _ = stretch = max(start, since), min(end, until), child
                 if end > start:
+                    if start > since:
+                        owned.append((since, start, span))
                     path.append(stretch)
-                    own -= end - start
-        totals[span.category] = totals.get(span.category, 0) + own
-    return Split(path, totals)
+                    since = end
+        if until > since:
+            owned.append((since, until, span))
+    return Split(path, owned)
 
 
 def _move_latecomers(spans: list[Span]) -> dict[Span, list[Span]]:
@@ -103,76 +84,14 @@ def _move_latecomers(spans: list[Span]) -> dict[Span, list[Span]]:
     return moved
 
 
-def _schedule(parent: Span, children: list[Span]) -> list[_Stretch]:
-    """Which child is taken when, in order of time. Only children that overlap have to compete."""
-    schedule: list[_Stretch] = []
-    rivals: list[Span] = []
-    busy_until = 0
-    for child in children:
-        if child.type in UNCOUNTED or child.background or child.end == child.start:
-            continue
-        if child.start >= busy_until or not schedule:
-            if rivals:
-                schedule[-1:] = _compete(parent, rivals)
-                rivals = []
-            schedule.append((child.start, child.end, child))
-            busy_until = child.end
-        else:
-            rivals = rivals or [schedule[-1][2]]
-            rivals.append(child)
-            busy_until = max(busy_until, child.end)
-    if rivals:
-        schedule[-1:] = _compete(parent, rivals)
-    return schedule
-
-
-def _compete(parent: Span, rivals: list[Span]) -> list[_Stretch]:
-    """Sweeps over children that overlap, keeping those that run in queues with the one that ends last in front."""
-    deadline = math.inf if parent.outcome == "cancelled" else parent.end + GRACE_NS  # it was cut off while waiting
-    in_tool = parent.type == "tool"
-    # Within a tool the types matter too, so there each has a queue of its own.
-    awaited: defaultdict[str, _Queue] = defaultdict(list)
-    outlasting: defaultdict[str, _Queue] = defaultdict(list)
-    waiting = rivals[::-1]
-    schedule: list[_Stretch] = []
-    for start, end in pairwise(sorted({edge for child in rivals for edge in (child.start, child.end)})):
-        while waiting and waiting[-1].start <= start:
-            child = waiting.pop()
-            queue = (outlasting if child.end > deadline else awaited)[child.type if in_tool else ""]
-            insort(queue, (-child.end, child.start, child.span_id, child))
-        queues = _still_running(awaited, start) or _still_running(outlasting, start)
-        taken = _choose_in_tool(queues) if in_tool else queues[""][0][3]
-        if schedule and schedule[-1][2] is taken:
-            start = schedule.pop()[0]
-        schedule.append((start, end, taken))
-    return schedule
-
-
-def _still_running(queues: dict[str, _Queue], now: int) -> dict[str, _Queue]:
-    for queue in queues.values():
-        while queue and queue[-1][3].end <= now:
-            queue.pop()
-    return {type: queue for type, queue in queues.items() if queue}
-
-
-def _choose_in_tool(queues: dict[str, _Queue]) -> Span:
-    if "subagent" in queues:
-        queues.pop("tool.execution", None)
-    return next(
-        outer
-        for *_, outer in heapq.merge(*queues.values())
-        if not any(
-            _lies_inside(entry[3], outer)
-            for type, queue in queues.items()
-            if type not in (outer.type, UNTYPED)
-            for entry in reversed(queue)
-        )
-    )
-
-
-def _lies_inside(inner: Span, outer: Span) -> bool:
-    if inner.start < outer.start or inner.end > outer.end:
-        return False
-    if inner.duration < outer.duration:
-        return True
-    return _INNERMOST_FIRST.get(inner.type, 1) < _INNERMOST_FIRST.get(outer.type, 1)
+def _waits_for_retries(spans: list[Span]) -> dict[Span, list[Span]]:
+    """For each span, the failed requests beneath it whose next attempt it waited for."""
+    waits = defaultdict(list)
+    root = spans[0]
+    for request in [span for span in spans if span.retried_at and span is not root]:
+        host = request.parent
+        while host is not None and host is not root and host.end < (request.retried_at or 0):
+            host = host.parent
+        if host is not None:
+            waits[host].append(request)
+    return waits

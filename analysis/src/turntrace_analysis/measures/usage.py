@@ -1,16 +1,16 @@
 """Tokens and cost, added up."""
 
-import functools
-import importlib
-from types import ModuleType
-
 import msgspec
 
-from turntrace_analysis.spans import Call, Span
+from turntrace_analysis.measures.prices import cost_of_call
+from turntrace_analysis.spans import Call
 
 
 class Usage(msgspec.Struct, gc=False):
-    """The sum over some model calls. It covers only those that reported: see `unreported` and `unpriced`."""
+    """The sum over some model calls. It covers only those that reported: see `unreported` and `unpriced`.
+
+    A turn's and a row's are shared, so add only to a new one or to a copy.
+    """
 
     calls: int = 0
     input_tokens: int = 0
@@ -22,15 +22,26 @@ class Usage(msgspec.Struct, gc=False):
     unreported: int = 0
     """Calls without token counts."""
     unpriced: int = 0
-    """Calls without a cost."""
+    """Calls without a cost, or with a part of it missing."""
+    reported: int = 0
+    priced: int = 0
+    uncounted: int = 0
+    """Agents that made an unknown number of calls, which `calls` leaves out."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.calls and not self.uncounted and not self.reported
 
     @property
     def has_tokens(self) -> bool:
-        return self.unreported < self.calls
+        return self.reported > 0
 
     @property
     def has_cost(self) -> bool:
-        return self.unpriced < self.calls
+        return self.priced > 0
+
+    def copy(self) -> "Usage":
+        return self.__copy__()  # type: ignore[attr-defined, no-any-return]
 
     def add(self, other: "Usage") -> None:
         self.calls += other.calls
@@ -42,60 +53,28 @@ class Usage(msgspec.Struct, gc=False):
         self.cost_usd += other.cost_usd
         self.unreported += other.unreported
         self.unpriced += other.unpriced
+        self.reported += other.reported
+        self.priced += other.priced
+        self.uncounted += other.uncounted
 
 
-def usage_of_call(call: Call, when: int) -> Usage:
-    """The cost is the one that the span carries, else the model's list price at the time."""
-    cost = _list_price(call, when) if call.cost_usd is None else call.cost_usd
+def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:
+    """`has_requests` says whether there are spans for the calls that an agent's total covers."""
+    if call.is_in_total:
+        return Usage(calls=1)
+    cost, is_incomplete = cost_of_call(call, when)
+    has_counts = call.input_tokens is not None or call.output_tokens is not None
     return Usage(
-        1,
+        0 if call.is_total else 1,
         call.input_tokens or 0,
         call.output_tokens or 0,
         call.cache_read_tokens or 0,
         call.cache_write_tokens or 0,
         call.reasoning_tokens or 0,
         cost or 0.0,
-        int(call.input_tokens is None and call.output_tokens is None),
-        int(cost is None),
+        0 if has_counts else 1,
+        1 if is_incomplete else 0,
+        1 if has_counts else 0,
+        0 if cost is None else 1,
+        1 if call.is_total and not has_requests else 0,
     )
-
-
-def _list_price(call: Call, when: int) -> float | None:
-    if not call.model or call.input_tokens is None or call.output_tokens is None:
-        return None
-    counts = {
-        "input_tokens": call.input_tokens,
-        "output_tokens": call.output_tokens,
-        "cache_read_tokens": call.cache_read_tokens or 0,
-        "cache_write_tokens": call.cache_write_tokens or 0,
-        "reasoning_tokens": call.reasoning_tokens or 0,
-    }
-    return _pricing().price(call.model, call.provider, counts, when / 1e9)  # type: ignore[no-any-return]
-
-
-@functools.cache
-def _pricing() -> ModuleType:
-    """Imported late, because it takes longer than all the rest of `show`."""
-    return importlib.import_module("turntrace_llm")
-
-
-def usage_by_span(spans: list[Span]) -> dict[Span, Usage]:
-    """For each of a turn's `spans` with a model call in or beneath it, the sum of those. Linked subagents are apart."""
-    totals: dict[Span, Usage] = {}
-    root = spans[0]
-    for span in reversed(spans):
-        if span.call:
-            usage = usage_of_call(span.call, span.start)
-            if span in totals:
-                usage.add(totals[span])
-            totals[span] = usage
-        elif span in totals:
-            usage = totals[span]
-        else:
-            continue
-        if span is not root and span.parent is not None:
-            if span.parent in totals:
-                totals[span.parent].add(usage)
-            else:
-                totals[span.parent] = msgspec.structs.replace(usage)
-    return totals

@@ -13,22 +13,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from turntrace_export.files import Kind, parse
+
 from turntrace_analysis.errors import InputError
 
 BLOCK_BYTES = 256 * 1024
 MAX_DOCUMENT_BYTES = 256 * 1024**2
 MAX_UNPACKED_BYTES = 8 * 1024**3
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".gz", ".open")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".logs", ".gz", ".open")
 
 # Inside one JSON document, a comma always stands between a closing and an opening bracket.
 _BETWEEN_DOCUMENTS = re.compile(rb"[}\]][ \t\r]*\n\s*(?=[{\[])")
-_RECORDING = re.compile(r"(listen-)?(\d{8}T\d{6}Z-\d+-\w+)-(\d{4,})([.a-z]*)\.jsonl")
 _STEP = 64 * 1024
 _OVERLAP = 64
-
-
-def default_folder() -> str:
-    return os.path.expanduser(os.environ.get("TURNTRACE_RECORD_DIR") or ".turntrace")
 
 
 def files_in(folder: str) -> list[str]:
@@ -52,13 +49,13 @@ class File:
         self.name = "standard input" if path == "-" else path
         self.start = self.size = self.modified = 0
         self._copy: IO[bytes] | None = None
-        recording = _RECORDING.fullmatch(os.path.basename(path))
+        recording = parse(os.path.basename(path))
         self.is_recording = recording is not None
         """Whether turntrace wrote it on this clock, so that all its spans had ended when it was last modified."""
-        is_ordered = recording and not recording[1] and not recording[4]
-        self.process = os.path.join(os.path.dirname(path), recording[2]) if recording and is_ordered else None
+        is_ordered = recording and not recording.received and recording.kind is Kind.SPANS
+        self.process = os.path.join(os.path.dirname(path), recording.writer) if recording and is_ordered else None
         """Which process wrote it, if it holds that process's spans in the order they ended."""
-        self.rotation = int(recording[3]) if recording else 0
+        self.rotation = recording.number if recording else 0
         try:
             if path == "-":
                 self._unpack(sys.stdin.buffer)

@@ -1,20 +1,44 @@
-"""Gathers each trace's spans from wherever they stand, holding only the traces that are not yet whole.
+"""Gathers each trace's records from wherever they stand, holding only the traces that are not yet whole.
 
 A quick first pass learns which traces each block has a part of. The second lets a trace go after its last block.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 from turntrace_export.otlp import Record, hex_id
 
-from turntrace_analysis.formats.documents import CUT_SHORT, decode, skim
+from turntrace_analysis.formats.documents import Contents, decode_all, skim
+from turntrace_analysis.formats.salvage import CUT_SHORT
 from turntrace_analysis.reading.files import Block
 from turntrace_analysis.tree.build import build_trace
+from turntrace_analysis.tree.groups import Group, Joint, by_group, is_grouped_by_trace, joints_of, log_key, resolve
 from turntrace_analysis.turn import Trace
 
 _MAX_DAMAGE = 100
+
+
+class Survey(NamedTuple):
+    """What the first pass learns of a block."""
+
+    keys: list[str]
+    """Its trace ids, and the keys of the groups that its log records join."""
+    joints: Collection[Joint]
+    last_end: int
+
+
+def survey(block: Block) -> Survey:
+    data = block.read()
+    groups = skim(data)
+    if groups is not None and all(is_grouped_by_trace(resource, scope) for resource, scope, _ in groups):
+        stubs = [stub for _, _, stubs in groups for stub in stubs]
+        spellings = {stub.trace_id for stub in stubs}
+        last_end = max([stub.end_time_unix_nano or 0 for stub in stubs], default=0)
+        return Survey([hex_id(spelling, 32) for spelling in spellings], (), last_end)
+    spans, logs = decode_all(data, lambda line, cause: None)
+    keys = {hex_id(span.trace_id, 32) for span in spans} | set(filter(None, map(log_key, logs)))
+    return Survey(list(keys), joints_of(spans, logs), max((span.end_time_unix_nano or 0 for span in spans), default=0))
 
 
 class Tally(msgspec.Struct):
@@ -26,75 +50,77 @@ class Tally(msgspec.Struct):
         self.spans += other.spans
         self.damage += other.damage
 
+    def decode(self, block: Block) -> Contents:
+        def on_damage(line: int, cause: str) -> None:
+            # A recorder that is writing, or was killed, leaves a torn last line.
+            is_expected = cause == CUT_SHORT and block.end == block.file.size and block.file.is_recording
+            if not is_expected and len(self.damage) < _MAX_DAMAGE:
+                self.damage.append((block, line, cause))
+
+        return decode_all(block.read(), on_damage)
+
 
 class Share(msgspec.Struct):
-    """Some of the traces, and the blocks that hold their spans."""
+    """Some of the traces, and the blocks that hold their records."""
 
-    blocks: list[Block]
-    last_block: dict[str, Block]
-    open: list[Record]
+    aliases: dict[str, str]
+    blocks: list[Block] = msgspec.field(default_factory=list)
+    last_block: dict[str, Block] = msgspec.field(default_factory=dict)
+    open: list[Record] = msgspec.field(default_factory=list)
     tally: Tally = msgspec.field(default_factory=Tally)
 
     def traces(self, blocks: Iterable[Block]) -> Iterator[Trace]:
         """`blocks` goes through this share's blocks, which lets the caller watch."""
-        waiting = _by_trace(self.open)
-        self.tally.spans += len(self.open)
+        waiting = by_group(self.open, (), self.aliases)
         for block in blocks:
-            for trace_id, records in _by_trace(self._decode(block)).items():
-                if trace_id in self.last_block:
-                    self.tally.spans += len(records)
-                    waiting[trace_id] += records
-                    if self.last_block[trace_id] is block:
-                        yield build_trace(waiting.pop(trace_id))
-        yield from map(build_trace, waiting.values())
+            for key, group in by_group(*self.tally.decode(block), self.aliases).items():
+                if key not in self.last_block:
+                    continue
+                if earlier := waiting.pop(key, None):
+                    earlier.spans += group.spans
+                    earlier.logs += group.logs
+                    group = earlier
+                if self.last_block[key] is block:
+                    yield from self._built(group)
+                else:
+                    waiting[key] = group
+        for group in waiting.values():
+            yield from self._built(group)
 
-    def _decode(self, block: Block) -> list[Record]:
-        def on_damage(line: int, cause: str) -> None:
-            # A recorder that is writing, or was killed, leaves a torn last line.
-            is_expected = cause == CUT_SHORT and block.end == block.file.size and block.file.is_recording
-            if not is_expected and len(self.tally.damage) < _MAX_DAMAGE:
-                self.tally.damage.append((block, line, cause))
-
-        return decode(block.read(), on_damage)
-
-
-def trace_ids(block: Block) -> list[str]:
-    return [hex_id(spelling, 32) for spelling in {stub.trace_id for stub in skim(block.read())}]
+    def _built(self, group: Group) -> Iterator[Trace]:
+        self.tally.spans += len(group.spans)
+        trace = build_trace(group.spans, group.logs)
+        if trace.spans:
+            yield trace
 
 
 def plan(
     blocks: Sequence[Block],
-    ids: Sequence[list[str]],
+    surveys: Sequence[Survey],
     open: list[Record],
     only: Collection[str] | None = None,
     parts: int = 1,
 ) -> list[Share]:
-    """Cuts the blocks into runs, and gives each trace to the run in which it ends. `ids` has each block's traces."""
-    shares = [Share([], {}, []) for _ in range(parts)]
+    """Cuts the blocks into runs, and gives each trace to the run in which it ends. `only` are trace ids."""
+    aliases = resolve(joint for each in surveys for joint in each.joints)
+    wanted = None if only is None else {aliases.get(trace_id, trace_id) for trace_id in only}
+    shares = [Share(aliases) for _ in range(parts)]
     owners: dict[str, int] = {}
     for number in reversed(range(len(blocks))):
         block, here = blocks[number], number * parts // len(blocks)
-        needed_by = {here} if only is None else set()
-        for trace_id in ids[number]:
-            if only is None or trace_id in only:
-                owner = owners.setdefault(trace_id, here)
-                shares[owner].last_block.setdefault(trace_id, block)
-                needed_by.add(owner)
+        keys: Iterable[str] = surveys[number].keys
+        if aliases:
+            keys = [aliases.get(key, key) for key in keys]
+        needed_by = {here} if wanted is None else set()
+        for key in keys if wanted is None else wanted.intersection(keys):
+            owner = owners.setdefault(key, here)
+            shares[owner].last_block.setdefault(key, block)
+            needed_by.add(owner)
         for owner in needed_by:
             shares[owner].blocks.append(block)
     for share in shares:
         share.blocks.reverse()
-    for trace_id, records in _by_trace(open).items():
-        if only is None or trace_id in only:
-            shares[owners.get(trace_id, 0)].open += records
+    for key, group in by_group(open, (), aliases).items():
+        if wanted is None or key in wanted:
+            shares[owners.get(key, 0)].open += group.spans
     return shares
-
-
-def _by_trace(records: Iterable[Record]) -> defaultdict[str, list[Record]]:
-    spelled: defaultdict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        spelled[record.trace_id].append(record)
-    traces: defaultdict[str, list[Record]] = defaultdict(list)
-    for spelling, group in spelled.items():
-        traces[hex_id(spelling, 32)] += group
-    return traces

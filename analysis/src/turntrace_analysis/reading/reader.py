@@ -8,12 +8,14 @@ from functools import partial
 from typing import TypeVar
 
 import msgspec
+from turntrace_export.files import default_folder
 from turntrace_export.otlp import Record
 
 from turntrace_analysis.errors import InputError, NoTurn, printable
+from turntrace_analysis.measures.prices import configured_prices
 from turntrace_analysis.reading import workers
-from turntrace_analysis.reading.files import Block, File, default_folder, files_in
-from turntrace_analysis.reading.gathering import Share, Tally, plan, trace_ids
+from turntrace_analysis.reading.files import Block, File, files_in
+from turntrace_analysis.reading.gathering import Share, Survey, Tally, plan, survey
 from turntrace_analysis.reading.refusal import why_not_a_trace
 from turntrace_analysis.reading.side_files import open_spans
 from turntrace_analysis.turn import Trace
@@ -49,6 +51,8 @@ class Reader:
         self.spans_read = 0
         self.first_damage = ""
         self._open: list[Record] = []
+        self._surveys: dict[Block, Survey] = {}
+        configured_prices.cache_clear()
         # Side files first: a span that ends meanwhile is then in a recording, whose size is taken afterwards.
         for path, is_named in self._find():
             if path.endswith(".open"):
@@ -63,8 +67,10 @@ class Reader:
         """Every trace once, whole, in no particular order: of `blocks` if given, and with an id in `only` if given."""
         blocks = self._blocks() if blocks is None else blocks
         size = sum(block.size for block in blocks)
-        ids = [trace_ids(block) for block in self._reporting(blocks, size, 0, _FIRST_PASS)]
-        [share] = plan(blocks, ids, self._open, only=only)
+        if only is not None:
+            size = 0  # this goes on while the caller prints, and progress would get in its way
+        surveys = [self.survey(block) for block in self._reporting(blocks, size, 0, _FIRST_PASS)]
+        [share] = plan(blocks, surveys, self._open, only=only)
         yield from share.traces(self._reporting(share.blocks, size, _FIRST_PASS, 1))
         self._take_note(share.tally)
 
@@ -80,15 +86,21 @@ class Reader:
             return [summary(_dismantled_after_use(self.traces(blocks)))]
         summaries, tally = [], Tally()
         with workers.pool(count) as pool:
-            found = pool.map(trace_ids, blocks, chunksize=16)
-            ids = [each for _, each in zip(self._reporting(blocks, size, 0, _FIRST_PASS), found, strict=True)]
-            shares = plan(blocks, ids, self._open, parts=count * _SHARES_EACH)
+            found = pool.map(survey, blocks, chunksize=16)
+            surveys = [each for _, each in zip(self._reporting(blocks, size, 0, _FIRST_PASS), found, strict=True)]
+            shares = plan(blocks, surveys, self._open, parts=count * _SHARES_EACH)
             steps = self._reporting(shares, size, _FIRST_PASS, 1)
             for _, (result, its_tally) in zip(steps, pool.map(partial(_summarise, summary), shares), strict=True):
                 summaries.append(result)
                 tally.add(its_tally)
         self._take_note(tally)
         return summaries
+
+    def survey(self, block: Block) -> Survey:
+        """What a block holds. It is kept, as a command may choose some turns and then read those again."""
+        if block not in self._surveys:
+            self._surveys[block] = survey(block)
+        return self._surveys[block]
 
     def _reporting(self, items: Sequence[_T], size: int, since: float, until: float) -> Iterator[_T]:
         for number, item in enumerate(items, 1):
@@ -152,7 +164,7 @@ class Reader:
         self.files.append(file)
 
     def _take_note(self, tally: Tally) -> None:
-        self.spans_read = tally.spans
+        self.spans_read = max(self.spans_read, tally.spans)
         for block, line, cause in tally.damage:
             if len(self.warned) <= MAX_WARNINGS:
                 where = f"{block.file.name}, line {block.file.lines_before(block.start) + line + 1}: {cause}"
@@ -164,6 +176,21 @@ class Reader:
             self.warned.add(message)
             text = message if len(self.warned) <= MAX_WARNINGS else "more was skipped, and is not listed"
             self._on_warning(printable(text))
+
+
+def records_in(path: str, on_damage: Callable[[str], None]) -> Iterator[list[Record]]:
+    """The spans of one file in any format, a batch at a time. `on_damage` hears of each part that is skipped."""
+    file = File(path)
+    file.prepare()
+    if cause := why_not_a_trace(file):
+        raise InputError(f"{file.name} is not a trace: {cause}")
+    for block in file.blocks():
+        tally = Tally()
+        spans = tally.decode(block).spans
+        for _, line, cause in tally.damage:
+            on_damage(f"line {file.lines_before(block.start) + line + 1}: {cause}")
+        if spans:
+            yield spans
 
 
 def _summarise(summary: Callable[[Iterator[Trace]], _T], share: Share) -> tuple[_T, Tally]:

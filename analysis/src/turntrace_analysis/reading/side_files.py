@@ -5,19 +5,11 @@ import time
 from pathlib import Path
 
 import msgspec
-from turntrace_export.otlp import Record, Wire
-
-from turntrace_analysis.formats.documents import decode
+from turntrace_export.otlp import Record, SideFile
 
 FRESH_NS = 10 * 10**9
 # The system gives a process's birth time to about a second.
 _BIRTH_SLACK_SECONDS = 1
-
-
-class _Note(Wire):
-    pid: int
-    host: str
-    noted_unix_nano: int
 
 
 def open_spans(path: str) -> list[Record]:
@@ -26,17 +18,17 @@ def open_spans(path: str) -> list[Record]:
         data = Path(path).read_bytes()
     except FileNotFoundError:  # its last span has just ended
         return []
-    note = msgspec.json.decode(data, type=_Note, strict=False)
+    note = msgspec.json.decode(data, type=SideFile, strict=False)
     now = time.time_ns()
     running = _is_alive(note) if note.host == socket.gethostname() else now - note.noted_unix_nano < FRESH_NS
-    records = decode(data)
+    records = note.spans()
     for record in records:
         record.unfinished = "running" if running else "lost"
         record.end_time_unix_nano = max(now, note.noted_unix_nano) if running else note.noted_unix_nano
     return records
 
 
-def _is_alive(note: _Note) -> bool:
+def _is_alive(note: SideFile) -> bool:
     import psutil
 
     try:

@@ -4,22 +4,23 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from turntrace_analysis.formats.documents import skim
 from turntrace_analysis.reading.files import Block, File
+from turntrace_analysis.reading.reader import Reader
 
 FIRST_BYTES = 1024**2
 # File times can be this coarse, and threads can hand over their spans this much out of order.
 _SLACK_NS = 2 * 10**9
 
 
-def tails(files: Sequence[File]) -> Iterator[tuple[list[Block], float]]:
+def tails(reader: Reader) -> Iterator[tuple[list[Block], float]]:
     """Ever longer ends of the input, each with a horizon: every span that ended after it is in those blocks.
 
     The last is the whole input, with a horizon of minus infinity. Nothing is known of the times in other programs'
     files, so those are always there in full.
     """
+    files = reader.files
     blocks = [block for file in files if not file.is_recording for block in file.blocks()]
     writers: defaultdict[str, list[File]] = defaultdict(list)
     for file in sorted(files, key=lambda file: -file.rotation):
@@ -45,7 +46,7 @@ def tails(files: Sequence[File]) -> Iterator[tuple[list[Block], float]]:
             continue
         blocks += step
         taken += sum(block.size for block in step)
-        latest = max((stub.end_time_unix_nano or 0 for stub in skim(step[0].read())), default=-bound)
+        latest = reader.survey(step[0]).last_end or -bound
         if latest > _SLACK_NS - bound:
             if number in started:  # the lines have been reordered
                 blocks += itertools.chain(*unread)

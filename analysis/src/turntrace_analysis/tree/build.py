@@ -1,92 +1,92 @@
-"""From one trace's records, in any order and with repeats, to its trees and turns."""
+"""From records, in any order and with repeats, to trees and turns."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
-from turntrace_export.otlp import Record, hex_id
+from turntrace_export.otlp import LogRecord, Record
 
-from turntrace_analysis.spans import FOREIGN, UNTYPED, Span, walk
-from turntrace_analysis.tree.calls import add_continued, count_once
-from turntrace_analysis.tree.dialects import AGENT, interpret, invoker_of
+from turntrace_analysis.dialect import Dialect
+from turntrace_analysis.draft import IN_ORDER, Draft, Log
+from turntrace_analysis.errors import InputError
+from turntrace_analysis.spans import AGENT, DUPLICATE, SCOPES, UNTYPED, WORKFLOW, Span, walk
+from turntrace_analysis.tree import calls, duplicates, placing
+from turntrace_analysis.tree.continuations import merge_continuations
+from turntrace_analysis.tree.groups import by_group, joints_of, resolve
+from turntrace_analysis.tree.interpret import interpret, interpret_log
 from turntrace_analysis.tree.links import connect
+from turntrace_analysis.tree.retries import find_retries
+from turntrace_analysis.tree.turns import find_turns, resolve_workflows
 from turntrace_analysis.turn import Trace, Turn
 
-_AGENTS = frozenset({"interaction", "subagent", AGENT})
-_TOOL_PARTS = frozenset({"tool.blocked_on_user", "tool.execution", "hook", "subagent", AGENT})
-_IN_ORDER = attrgetter("start", "end", "span_id")
 
-
-def build_turns(records: Iterable[Record]) -> list[Turn]:
+def build_turns(spans: Iterable[Record], logs: Iterable[LogRecord] = ()) -> list[Turn]:
     """The turns among records of any traces, in order of start and linked both ways. The records are not changed."""
-    traces = defaultdict(list)
-    for record in records:
-        traces[hex_id(record.trace_id, 32)].append(record)
-    return connect(turn for each in traces.values() for turn in build_trace(each).turns)
+    spans, logs = list(spans), list(logs)
+    groups = by_group(spans, logs, resolve(joints_of(spans, logs)))
+    return connect(turn for group in groups.values() for turn in build_trace(group.spans, group.logs).turns)
 
 
-def build_trace(records: Sequence[Record]) -> Trace:
-    """The records must share one trace id. They are not changed, so a trace can be built again when it has grown."""
-    spans = list(map(interpret, records))
+def build_trace(spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> Trace:
+    """The records must be of one trace or group. They are not changed, so it can be built again when it has grown."""
+    interpreted, revisers = interpret(spans)
+    read_logs = _read_logs(logs)
+    draft, cycles = _link(interpreted, read_logs)
+    revisers.update(log.dialect for log in read_logs if log.dialect)
+    # A producer's dialect has the last word, after the conventions that it builds on.
+    for dialect in sorted(revisers, key=lambda each: (not each.is_convention, each.name)):
+        _revise(draft, dialect)
+
+    if _may_mislead(draft.spans):
+        draft.sort()
+        calls.merge_nested(draft)
+        duplicates.merge_duplicates(draft)
+        placing.place_by_time(draft)
+        resolve_workflows(draft)
+        placing.mark_incidental(draft.spans)
+        calls.settle_totals(draft.spans)
+    placing.detach_background_runs(draft)
+    find_retries(draft.spans)
+    turns = find_turns(draft)
+    _set_categories(draft.spans)
+    return Trace(draft.roots[0].trace_id if draft.roots else "", draft.spans, turns, cycles)
+
+
+def _read_logs(records: Sequence[LogRecord]) -> list[Log]:
+    """In order of time, and each once: a file can be given twice, and a sender can repeat a batch."""
+    if not records:
+        return []
+    logs = map(interpret_log, records)
+    unique = {(log.time, log.name, log.span_id, repr(log.attributes)): log for log in logs}
+    return sorted(unique.values(), key=lambda log: log.time)
+
+
+def _link(spans: list[Span], logs: list[Log]) -> tuple[Draft, list[Span]]:
+    """Hangs each span under the parent that it names. Also returns the spans at which cycles were cut."""
     by_id = {span.span_id: span for span in spans}
     if len(by_id) < len(spans):
         by_id = {span.span_id: span for span in sorted(spans, key=_how_final)}
         spans = list(by_id.values())
-    spans.sort(key=_IN_ORDER)
-    if any([span.resumes for span in spans]):  # noqa: C419 (a list is quicker here)
-        spans = _merge_continuations(spans, by_id)
+    spans.sort(key=IN_ORDER)
+    if [span for span in spans if span.resumes]:
+        spans = merge_continuations(spans, by_id)
 
     roots = []
     for span in spans:
         parent = by_id.get(span.parent_id) if span.parent_id else None
         if parent is None:
             roots.append(span)
-            continue
-        span.parent = parent
-        parent.children.append(span)
-        if parent.type == "tool" and span.type in _TOOL_PARTS:
-            parent.category = "other"
+        else:
+            span.parent = parent
+            parent.children.append(span)
     ordered = walk(*roots)
     cycles = _cut_cycles(spans, ordered) if len(ordered) < len(spans) else []
     if cycles:
         roots += cycles
         ordered = walk(*roots)
-
-    count_once(ordered)
-    trace_id = hex_id(records[0].trace_id, 32)
-    turns = _find_turns(trace_id, roots, ordered)
-    for span in ordered:
-        if span.type == UNTYPED and span.parent:
-            span.category = span.parent.category
-        elif span.type == AGENT:
-            span.type = "subagent"
-    return Trace(trace_id, ordered, turns, cycles)
+    return Draft(roots, ordered, by_id, logs), cycles
 
 
 def _how_final(span: Span) -> tuple[bool, int, int]:
     return span.outcome not in ("running", "lost"), span.end, len(span.record.attributes or ())
-
-
-def _merge_continuations(spans: list[Span], by_id: dict[str, Span]) -> list[Span]:
-    """Folds each continuation into its first part, and makes its id stand for that part."""
-    continuations = defaultdict(list)
-    for span in spans:
-        if span.resumes in by_id and span.resumes:
-            continuations[span.resumes].append(span)
-    for first in spans:
-        if first.resumes and first.resumes in by_id:
-            continue
-        parts = continuations.pop(first.span_id, [])
-        for part in parts:
-            parts += continuations.pop(part.span_id, ())
-        parts.sort(key=attrgetter("end"))
-        for part in parts:
-            by_id[part.span_id] = first
-            first.end, first.outcome, first.swept = max(first.end, part.end), part.outcome, part.swept
-            first.name = first.name or part.name
-            first.call = add_continued(first.call, part.call)
-        first.continuations = tuple(part.record for part in parts)
-    return [span for span in spans if by_id[span.span_id] is span]
 
 
 def _cut_cycles(spans: list[Span], reached: list[Span]) -> list[Span]:
@@ -109,39 +109,55 @@ def _cut_cycles(spans: list[Span], reached: list[Span]) -> list[Span]:
     return cut
 
 
-def _find_turns(trace_id: str, roots: list[Span], ordered: list[Span]) -> list[Turn]:
-    def turn(root: Span, stray: bool = False) -> Turn:
-        return Turn(trace_id, root, ordered if roots == [root] else walk(root), stray)
+def _revise(draft: Draft, dialect: Dialect) -> None:
+    if dialect.revise is None:
+        return
+    try:
+        dialect.revise(draft)
+    except Exception as error:  # a tree that is half revised would give wrong answers
+        where = draft.roots[0].trace_id if draft.roots else "of log records"
+        raise InputError(f"The dialect {dialect.name} cannot read the trace {where}: {error!r}") from error
+    if not dialect.is_convention:
+        draft.sort()  # it may have assigned new times
 
-    agents = []
-    outside = list(roots)
-    for span in outside:
-        if span.type in _AGENTS:
-            agents.append(span)
-        else:
-            outside += span.children
-    turns = [turn(agent) for agent in agents]
-    for each in turns:
-        root = each.root
-        if root.type != "interaction":
-            each.invoker_ids = invoker_of(root)
-        if root.type == AGENT:
-            root.type = "subagent" if each.invoker_ids else "interaction"
-    if len(outside) == len(agents):
-        return turns
 
-    taken = set(agents)
-    if not agents:
-        turns = [each for each in map(turn, roots) if any(span.call for span in each.spans[1:])]
-        taken = {each.root for each in turns}
-    holds_turn = set()
-    for span in reversed(outside):
-        if span in taken or span in holds_turn:
-            holds_turn.add(span.parent)
-    rest = [root for root in roots if root not in taken]
-    for span in rest:
-        if span.type in FOREIGN or span in holds_turn:
-            rest += (child for child in span.children if child not in taken)
-        else:
-            turns.append(turn(span, stray=True))
-    return turns
+def _may_mislead(spans: list[Span]) -> bool:
+    """Only one exact producer, in one process and with no call inside another, is taken at its word."""
+    if not spans:
+        return False
+    first = spans[0]
+    if not first.is_exact:
+        return True
+    dialect, resource, scope = first.dialect, first.record.resource, first.record.scope
+    for span in spans:
+        record = span.record
+        if span.dialect is not dialect or (record.resource is not resource and record.resource != resource):
+            return True
+        if record.scope is not scope and record.scope != scope:
+            return True
+        if span.type == "llm_request" or span.type == "tool":
+            if span.parent is not None and span.parent.type not in SCOPES:
+                return True
+        elif span.call or span.type in (WORKFLOW, DUPLICATE):
+            return True
+    return False
+
+
+def _set_categories(spans: list[Span]) -> None:
+    for span in spans:
+        if span.type == "tool":
+            if span.children and _is_only_a_frame(span):
+                span.category = "other"
+        elif span.type == UNTYPED:
+            span.category = span.parent.category if span.parent else "other"
+        elif span.type == AGENT:
+            span.type = "subagent"
+
+
+def _is_only_a_frame(tool: Span) -> bool:
+    """Whether the tool's work has a span of its own, or never ran. The rest of its time is then the agent's."""
+    for child in tool.children:
+        if child.type in ("tool.execution", "subagent", AGENT):
+            return True
+    has_gate = any(child.type in ("tool.blocked_on_user", "hook") for child in tool.children)
+    return has_gate and (tool.is_exact or tool.outcome == "denied")

@@ -1,85 +1,124 @@
-"""Leaves each model call's usage on exactly one span, however many layers of instrumentation wrote it down."""
+"""Leaves each model call's usage on exactly one span, however many layers wrote it down."""
 
 from collections import defaultdict
-from typing import Any
 
-from turntrace_analysis.spans import UNTYPED, Call, Span
-from turntrace_analysis.tree.dialects import AGENT
+import msgspec
+from turntrace_llm.pricing import TOTALS
 
-_BARRIERS = frozenset({"tool", "tool.execution", "interaction", "subagent", AGENT})
-_AMOUNTS = Call.__struct_fields__[:6]
+from turntrace_analysis.draft import Draft
+from turntrace_analysis.spans import AGENTS, DUPLICATE, UNTYPED, WORKFLOW, Call, Span, ancestors_of, nearest_above
+from turntrace_analysis.tree.retries import note_attempts
 
-
-def add_continued(first: Call | None, more: Call | None) -> Call | None:
-    """A continuation holds only the usage that was added since the part before it."""
-    if first is None or more is None:
-        return first or more
-    amounts: list[Any] = [_add(getattr(first, field), getattr(more, field)) for field in _AMOUNTS]
-    amounts += more.model or first.model, more.provider or first.provider
-    return Call(*amounts)
+_BARRIERS = AGENTS | {"tool", "tool.execution", WORKFLOW}
 
 
-def _add(one: float | None, other: float | None) -> float | None:
-    return other if one is None else one + (other or 0)
+def merge_nested(draft: Draft) -> None:
+    """Makes one call of the spans that wrap one another with no tool or agent between them."""
+    for span in draft.spans:
+        if span.type == DUPLICATE:
+            draft.mark_duplicate(span, span.parent)
+    beneath: defaultdict[Span | None, list[Span]] = defaultdict(list)
+    for span in reversed(draft.spans):
+        calls = beneath.pop(span, [])
+        if span.type in _BARRIERS:
+            continue
+        parent = span.parent
+        if span.call:
+            # A call that began after this one had ended only inherited its context.
+            later = [call for call in calls if call.start >= span.end > span.start]
+            inside = [call for call in calls if not call.start >= span.end > span.start]
+            calls = later + _settle(draft, span, sorted(inside, key=lambda call: call.start))
+        # The shorter list joins the longer, or a deep chain would take quadratic time.
+        shorter, beneath[parent] = sorted((calls, beneath[parent]), key=len)
+        beneath[parent] += shorter
+    _promote_untyped(draft)
 
 
-def count_once(spans: list[Span]) -> None:
-    """Of nested spans with usage and no tool or agent between them, only the innermost keep it.
+def _settle(draft: Draft, outer: Span, inside: list[Span]) -> list[Span]:
+    """Decides between a span's own usage and that of the calls inside it, and returns the spans that keep theirs."""
+    if not inside:
+        return [outer]
+    if len(inside) == 1:
+        [inner] = inside
+        keeps_outer = outer.type == "llm_request" and (outer.is_exact or not inner.is_exact)
+        keeper, other = (outer, inner) if keeps_outer else (inner, outer)
+        first, second = (outer, inner) if outer.is_exact and not inner.is_exact else (inner, outer)
+        keeper.call = combined(first.call, second.call)
+        _give_up(draft, other)
+        return [keeper]
 
-    A tool's or an agent's own total is kept only when nothing beneath it reported any. `spans` has parents first.
-    """
-    if all([span.type == "llm_request" and not span.children for span in spans if span.call]):  # noqa: C419
+    *earlier, last = inside
+    are_attempts = all(span.outcome == "failed" for span in earlier)
+    are_silent = not any(span.call and span.call.is_reported for span in inside)
+    if outer.type == "llm_request" and (are_attempts or (are_silent and outer.call and outer.call.is_reported)):
+        outer.call = combined(outer.call, last.call)
+        note_attempts(outer, inside)
+        for span in inside:
+            _give_up(draft, span)
+        return [outer]
+    if outer.type == "llm_request":
+        draft.retype(outer, UNTYPED, outer.record.name)
+    if outer.call:
+        outer.call.is_total = True
+    return inside
+
+
+def _give_up(draft: Draft, span: Span) -> None:
+    if span.type == "llm_request":
+        draft.mark_duplicate(span, span.parent)
+    span.call = None
+
+
+def _promote_untyped(draft: Draft) -> None:
+    """A span with token counts and a model is a model call, unless it is the sum over agents that it holds."""
+    candidates = [span for span in draft.spans if span.type == UNTYPED and span.call and not span.call.is_total]
+    if not candidates:
         return
-    inner: defaultdict[Span | None, list[Span]] = defaultdict(list)  # calls beneath, with no barrier on the way
-    unreported: defaultdict[Span | None, list[Span]] = defaultdict(list)  # the same, through barriers too
+    tool_above = nearest_above(draft.spans, frozenset({"tool"}))
+    holds_agent = ancestors_of([span for span in draft.spans if span.type in AGENTS and not tool_above[span]])
+    for span in candidates:
+        if span.call and span.call.model and span not in holds_agent:
+            draft.retype(span, "llm_request", span.call.model)
+
+
+def combined(best: Call | None, other: Call | None) -> Call | None:
+    """What two spans say of one call. The counts come from one of them, as each has its own way of counting."""
+    if best is None or other is None:
+        return best or other
+    call = msgspec.structs.replace(best)
+    if best.input_tokens is None and best.output_tokens is None:
+        for field in TOTALS:
+            setattr(call, field, getattr(other, field))
+    elif best.input_tokens == other.input_tokens:
+        for field in TOTALS:
+            if getattr(best, field) is None:
+                setattr(call, field, getattr(other, field))
+    for field in ("cost_usd", "model", "provider", "last_attempt_at", "first_token_at"):
+        if getattr(best, field) is None:
+            setattr(call, field, getattr(other, field))
+    call.failed_attempts = best.failed_attempts or other.failed_attempts
+    call.billing = {**(other.billing or {}), **(best.billing or {})}
+    if best.cost_usd is not None and "cost_source" not in (best.billing or {}):
+        call.billing.pop("cost_source", None)
+    return call
+
+
+def settle_totals(spans: list[Span]) -> None:
+    """The usage on an agent, or on any span but a request, counts only if nothing beneath it reported any."""
     has_report: set[Span | None] = set()
     for span in reversed(spans):
-        calls, silent = inner.pop(span, []), unreported.pop(span, [])
-        if span.type in _BARRIERS:
-            calls = []
-            if span.call and span.call.is_reported and span not in has_report:
-                _clear(silent)
-            else:
+        if span.call and span.type != "llm_request":
+            if span in has_report or not span.call.is_reported:
                 span.call = None
-        elif span.call:
-            calls = _settle(span, span.call, calls)
-        if span.call and not span.call.is_reported:
-            silent.append(span)
+            else:
+                span.call.is_total = True
         if span in has_report or (span.call and span.call.is_reported):
             has_report.add(span.parent)
-        _hand_up(inner, span.parent, calls)
-        _hand_up(unreported, span.parent, silent)
+    under_total: set[Span | None] = set()
     for span in spans:
-        if span.call and span.type == UNTYPED and span.call.model:
-            span.type, span.category, span.name = "llm_request", "model", span.call.model
-
-
-def _settle(outer: Span, own: Call, calls: list[Span]) -> list[Span]:
-    """Decides between a span's own usage and that of the calls inside it, and returns the spans that keep theirs."""
-    if not any(span.call and span.call.is_reported for span in calls) and (own.is_reported or not calls):
-        if len(calls) == 1 and outer.type == UNTYPED:  # a wrapper that knows what the request itself did not say
-            calls[0].call, outer.call = own, None
-            return calls
-        _clear(calls)
-        return [outer]
-    outer.call = None
-    if len(calls) == 1 and (call := calls[0].call):
-        call.model, call.provider = call.model or own.model, call.provider or own.provider
-        call.cost_usd = own.cost_usd if call.cost_usd is None else call.cost_usd
-        if calls[0].type == UNTYPED and outer.type == "llm_request":
-            outer.call, calls[0].call = call, None
-            return [outer]
-    return calls
-
-
-def _clear(spans: list[Span]) -> None:
-    for span in spans:
-        span.call = None
-    spans.clear()
-
-
-def _hand_up(lists: defaultdict[Span | None, list[Span]], parent: Span | None, spans: list[Span]) -> None:
-    if spans:  # the shorter list joins the longer, or a deep chain would take quadratic time
-        longer, shorter = (spans, lists[parent]) if len(spans) > len(lists[parent]) else (lists[parent], spans)
-        longer += shorter
-        lists[parent] = longer
+        if span.parent in under_total:
+            under_total.add(span)
+            if span.call:
+                span.call.is_in_total = True
+        elif span.call and span.call.is_total:
+            under_total.add(span)

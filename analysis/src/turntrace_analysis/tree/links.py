@@ -17,10 +17,10 @@ def connect(turns: Iterable[Turn], strays: bool = False) -> list[Turn]:
     invoking_traces = {turn.invoker_ids[0] for turn in found if turn.invoker_ids}
     invokers: dict[tuple[str, str], tuple[Turn, Span]] = {}
     for turn in found:
-        if turn.trace_id in invoking_traces:
-            for span in turn.spans:
+        for span in turn.spans if invoking_traces else ():
+            if span.trace_id in invoking_traces:
                 for part in (span.record, *span.continuations):
-                    invokers[turn.trace_id, hex_id(part.span_id, 16)] = turn, span
+                    invokers[span.trace_id, hex_id(part.span_id, 16)] = turn, span
     for turn in found:
         if turn.invoker is None and turn.invoker_ids in invokers:
             assert turn.invoker_ids is not None

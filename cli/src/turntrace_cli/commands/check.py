@@ -19,8 +19,8 @@ from turntrace_cli.views.terminal import Line, Terminal, safe
 def command(paths: tuple[str, ...], as_json: bool, colour: bool | None) -> None:
     """Find broken edges in the trees, and exit 1 if there are any.
 
-    A fault is a missing parent, a span that starts after its parent ended, a wait or an execution outside a tool, or
-    a cycle of parents. Spans that were swept, lost or aborted, or are outside any turn, are listed but are no fault.
+    A fault is a missing parent, a span that starts after its parent ended, an execution outside a tool, or a cycle
+    of parents. Spans that were swept, lost or aborted, or are outside any turn, are listed but are no fault.
     """
     reader = open_reader(paths)
     parts = reader.summarise(_inspect)
@@ -66,7 +66,7 @@ def _describe(trace_id: str, finding: Finding) -> dict[str, Any]:
         "swept": f"was swept as abandoned after {words.duration(span.duration)}",
         "lost": "was lost: it never finished",
         "aborted": "was aborted: it was interrupted, or never ended before its process did",
-        "outside_turn": "is outside any turn; work that crosses a queue needs parent= or attach()",
+        "outside_turn": f"is outside any turn; {_how_to_join_a_turn(span)}",
     }[kind]
     return {
         "kind": kind,
@@ -77,6 +77,12 @@ def _describe(trace_id: str, finding: Finding) -> dict[str, Any]:
         "name": span.name or span.record.name,
         "message": f"{_label(span)} {problem}",
     }
+
+
+def _how_to_join_a_turn(span: Span) -> str:
+    if span.dialect and span.dialect.name == "turntrace":
+        return "work that crosses a queue needs parent= or attach()"
+    return "its program made the call on the side, or did not pass on the trace's context"
 
 
 def _label(span: Span) -> str:

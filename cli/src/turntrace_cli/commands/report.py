@@ -1,35 +1,29 @@
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable
 
 import click
-from turntrace_analysis import InputError, Reader, Trace, read_turns, words
-from turntrace_analysis.reading.files import Block
+from turntrace_analysis import InputError, Turn, stream_turns, words
 
 from turntrace_cli import options
-from turntrace_cli.reading import warn
+from turntrace_cli.reading import open_reader
 from turntrace_cli.reports import as_html, as_perfetto
 from turntrace_cli.views.terminal import safe
 
 MAX_SPANS = 250_000
 
 
-class _LimitedReader(Reader):
-    """Refuses as soon as it has handed out more spans than a report can hold."""
-
-    is_choosing = False
-    """With a filter, all the input is read once just to choose, and none of that is held."""
-
-    def traces(self, blocks: Sequence[Block] | None = None, only: Collection[str] | None = None) -> Iterator[Trace]:
-        spans = 0
-        for trace in super().traces(blocks, only):
-            spans += sum(len(turn.spans) for turn in trace.turns)
-            if spans > MAX_SPANS and not (self.is_choosing and only is None):
-                raise InputError(
-                    f"A report holds up to {MAX_SPANS} spans, and there are more. "
-                    "Choose some turns with --slowest N, --session or --trace."
-                )
-            yield trace
+def _within_limit(turns: Iterable[Turn]) -> list[Turn]:
+    held, spans = [], 0
+    for turn in turns:
+        held.append(turn)
+        spans += len(turn.spans)
+        if spans > MAX_SPANS:
+            raise InputError(
+                f"A report holds up to {MAX_SPANS} spans, and there are more. "
+                "Choose some turns with --slowest N, --session or --trace."
+            )
+    return held
 
 
 @click.command(epilog=options.PATHS_HELP)
@@ -53,12 +47,11 @@ def command(
 
     The file holds the spans' attributes, with any prompts among them, so at first only you can read it.
     """
-    reader = _LimitedReader(paths, on_warning=warn)
-    reader.is_choosing = (session, trace, slowest) != (None, None, None)
+    reader = open_reader(paths)
     inputs = [file.path for file in reader.files if os.path.isfile(file.path)]
     if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):
         raise InputError(f"{output} is an input, and the report would overwrite it.")
-    turns = read_turns(reader, session=session, trace=trace, slowest=slowest)
+    turns = _within_limit(stream_turns(reader, session=session, trace=trace, slowest=slowest))
     if form == "html":
         names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in reader.paths]
         report = as_html(turns, ", ".join(names[:3]) + ", …" * (len(names) > 3))

@@ -1,7 +1,8 @@
 import sys
+from collections.abc import Iterable
 
 import click
-from turntrace_analysis import NoTurn, Turn, last_turn, read_turns, with_launched
+from turntrace_analysis import NoTurn, Turn, last_turn, stream_turns, with_launched
 
 from turntrace_cli import options
 from turntrace_cli.reading import open_reader
@@ -41,9 +42,10 @@ def command(
         following.follow(following.Follower(paths, everything, session, trace), as_json, colour, fold=not no_fold)
         return
     reader = open_reader(paths)
+    turns: Iterable[Turn]
     try:
         if everything or slowest or session is not None or trace is not None:
-            turns = read_turns(reader, session=session, trace=trace, slowest=slowest)
+            turns = stream_turns(reader, session=session, trace=trace, slowest=slowest)
         else:
             turns = last_turn(reader)
     except NoTurn as answer:
@@ -52,7 +54,7 @@ def command(
     if as_json:
         sys.stdout.writelines(turns_as_json(turns))
     else:
-        print_turns(_slowest_first(turns) if slowest else turns, sys.stdout, colour=colour, fold=not no_fold)
+        print_turns(_slowest_first(list(turns)) if slowest else turns, sys.stdout, colour=colour, fold=not no_fold)
 
 
 def _slowest_first(turns: list[Turn]) -> list[Turn]:

@@ -10,11 +10,8 @@ from turntrace_analysis import (
     Split,
     Turn,
     Usage,
-    agent_hosted_by,
-    headline,
     milliseconds,
     split_time,
-    usage_by_span,
     words,
 )
 from turntrace_export.otlp import Resource, plain
@@ -59,7 +56,7 @@ class _Page:
 
     def turn(self, turn: Turn) -> dict[str, Any]:
         root = turn.root
-        split, usage = split_time(root, turn.spans), usage_by_span(turn.spans)
+        split, usage = turn.split, turn.usage_by_span
         own, on_path = split.by_span(), _deciding(turn, split)
         total = usage.get(root) or Usage()
         self.usage.add(total)
@@ -89,7 +86,7 @@ class _Page:
             "trace": safe(turn.trace_id),
             "session": safe(turn.session_id or ""),
             "started": root.start // 10**6,
-            "headline": safe(headline(turn, split)),
+            "headline": safe(turn.summary),
             "time": _times(split.by_category),
             "tokens": words.tokens(total) if total.calls else "",
             "cost": words.cost(total) if total.calls else "",
@@ -103,10 +100,9 @@ class _Page:
         }
 
     def _details(self, span: Span, root: Span, usage: Usage | None, depth: int) -> dict[str, Any]:
-        attributes, hosted = span.attributes, agent_hosted_by(span)
-        is_agent = span is not root and (span.type in SCOPES or hosted)
+        attributes = span.attributes
+        is_agent = span is not root and span.type in SCOPES
         notes = [
-            hosted,
             span.type == "tool.blocked_on_user" and attributes.get("decision"),
             span.type == "hook" and attributes.get("blocking") is True and "blocked the call",
             span.swept and "swept as abandoned",

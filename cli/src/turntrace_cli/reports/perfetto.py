@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from turntrace_analysis import SCOPES, Span, Turn, agent_hosted_by, split_time, with_launched, words
-from turntrace_analysis.measures.timing import GRACE_NS
+from turntrace_analysis import SCOPES, Span, Turn, split_time, with_launched, words
+from turntrace_analysis.measures.schedule import GRACE_NS
 
 from turntrace_cli.views.terminal import safe
 
@@ -88,8 +88,7 @@ def _stacks(root: Span) -> list[_Stack]:
                 start = free_from if 0 < free_from - start <= GRACE_NS else start
                 end = until if 0 < end - until <= GRACE_NS else end
                 end = max(start, end)
-            hosted = agent_hosted_by(child)
-            agent = f"subagent {safe(hosted)}" if hosted else _label(child) if child.type in SCOPES else None
+            agent = _label(child) if child.type in SCOPES else None
             if not agent and free_from <= start and end <= until:
                 pending.append(((start, end, child), stack))
                 free_from = end

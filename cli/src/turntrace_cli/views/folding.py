@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 
-from turntrace_analysis import DUPLICATE, Span, Split, Turn
+from turntrace_analysis import DUPLICATE, Span, Split, Turn, walk
 
 FOLD_FROM_SPANS = 100
 _SINGLED_OUT = 16
@@ -12,13 +12,33 @@ _FEW = 5
 Row = list[Span]  # one span, or several siblings folded together
 
 
-def rows_beneath(turn: Turn, split: Split, fold: bool = True) -> dict[Span, list[Row]]:
+def rows_beneath(turn: Turn, fold: bool = True) -> dict[Span, list[Row]]:
     """The rows under each span that is shown open."""
-    if not fold or len(turn.spans) < FOLD_FROM_SPANS:
-        return {span: [[child] for child in span.children if child.type != DUPLICATE] for span in turn.spans}
-    chosen = _single_out(turn, split)
+    if not fold:
+        return {span: [[child] for child in _shown(span)] for span in turn.spans}
+    if len(turn.spans) < FOLD_FROM_SPANS:
+        return _with_listings_folded(turn)
+    chosen = _single_out(turn, turn.split)
     opened = {turn.root, *(span.parent for span in chosen if span.parent)}
-    return {span: _group(span.children, chosen) for span in opened}
+    return {span: _group(_shown(span), chosen) for span in opened}
+
+
+def _shown(parent: Span) -> list[Span]:
+    return [child for child in parent.children if child.type != DUPLICATE]
+
+
+def _with_listings_folded(turn: Turn) -> dict[Span, list[Row]]:
+    """An MCP client may list its server's tools on every step. One row, where the first stands, has them all."""
+    listings = [span for span in turn.spans[1:] if span.is_tool_listing]
+    inside = {span for listing in listings for span in walk(*listing.children)}
+    listings = sorted((span for span in listings if span not in inside), key=lambda span: span.start)
+    if len(listings) < 2:
+        return rows_beneath(turn, fold=False)
+    return {
+        span: [listings if child is listings[0] else [child] for child in _shown(span) if child not in listings[1:]]
+        for span in turn.spans
+        if span not in inside and span not in listings
+    }
 
 
 def _single_out(turn: Turn, split: Split) -> set[Span]:
@@ -28,7 +48,7 @@ def _single_out(turn: Turn, split: Split) -> set[Span]:
     for start, end, span in split.path:
         weight[span] += (end - start) / whole
     stuck = [span for span in turn.spans if span.outcome in ("running", "lost") or span.swept or span.launched]
-    failed = [span for span in turn.spans if span.outcome == "failed"]
+    failed = [span for span in turn.spans if span.has_failed]
     marked: set[Span] = set()
     for notable in stuck[-3:] + failed[:2]:
         step: Span | None = notable
@@ -52,7 +72,6 @@ def _single_out(turn: Turn, split: Split) -> set[Span]:
 
 
 def _group(children: list[Span], chosen: set[Span]) -> list[Row]:
-    children = [child for child in children if child.type != DUPLICATE]
     if len(children) <= _FEW:
         return [[child] for child in children]
     rest = [child for child in children if child not in chosen]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from turntrace_analysis import milliseconds, usage_json, words
+from turntrace_analysis import CATEGORIES, milliseconds, usage_json, words
 from turntrace_analysis.totals import Group, Totals
 
 from turntrace_cli.views.categories import category_lines
@@ -26,7 +26,10 @@ def totals_json(totals: Totals) -> dict[str, Any]:
         "p50_ms": milliseconds(p50),
         "p95_ms": milliseconds(p95),
         "time_ms": {name: milliseconds(nanos) for name, nanos in _time(totals).items()},
+        "model_ms": {name: milliseconds(nanos) for name, nanos in totals.model_time.items()},
+        "unreported": _unreported(totals),
         "usage": usage_json(totals.usage),
+        "usage_outside_turns": usage_json(totals.usage_outside_turns),
         **{table: [_group_json(name, group) for name, group in _ranked(totals, table)] for table in _TABLES},
     }
 
@@ -48,17 +51,27 @@ def totals_lines(totals: Totals, width: int) -> Iterator[Line]:
     turns, linked = totals.turns, totals.linked_subagents
     p50, p95 = map(words.duration, turns.percentiles(50, 95))
     parts = [
-        words.count(len(turns.durations), "turn") + f" (p50 {p50}, p95 {p95})" * bool(turns.durations),
-        f"{turns.errors} failed" * bool(turns.errors),
-        words.count(linked, "linked subagent") * bool(linked),
+        words.count(len(turns.durations), "turn") + (f" (p50 {p50}, p95 {p95})" if turns.durations else ""),
+        f"{turns.errors} failed" if turns.errors else "",
+        words.count(linked, "linked subagent") if linked else "",
         words.count(totals.spans, "span"),
-        f"{words.duration(totals.time.total())} in all" * bool(totals.time.total()),
+        f"{words.duration(totals.time.total())} in all" if totals.time.total() else "",
     ]
     yield from ([(text, "bold")] for text in flow(parts, width))
     yield from ([(text, "")] for text in flow(words.usage_parts(totals.usage), width))
+    if not (outside := totals.usage_outside_turns).is_empty:
+        parts = [f"of which outside any turn: {words.count(outside.calls, 'call')}", words.tokens(outside)]
+        yield from ([(text, "dim")] for text in flow([*parts, words.cost(outside)], width))
     if totals.time.total():
         yield []
-        yield from category_lines(_time(totals), width)
+        yield from category_lines(_time(totals), width, totals.model_time, totals.unreported)
+        partly = [
+            f"{name} in {words.count(totals.unreported[name], 'turn')}"
+            for name in _unreported(totals)
+            if totals.time[name]
+        ]
+        if partly:
+            yield fit([(f"  not reported: {', '.join(partly)}", "dim")], width)
 
     tables = {title: _ranked(totals, table) for table, title in _TABLES.items()}
     rows = {title: [_cells(*each) for each in groups[:MAX_ROWS]] for title, groups in tables.items() if groups}
@@ -80,19 +93,19 @@ def totals_lines(totals: Totals, width: int) -> Iterator[Line]:
 
 def _cells(name: str, group: Group) -> tuple[str, ...]:
     usage = group.usage
-    more = "+" * bool(usage.unreported)
+    more = "+" if usage.unreported else ""
     used = (
         _short(usage.input_tokens) + more if usage.has_tokens else "unknown",
         _short(usage.output_tokens) + more if usage.has_tokens else "unknown",
         words.cost(usage) if usage.has_cost else "unknown",
     )
-    times = map(words.duration, group.percentiles(50, 95))
+    times = map(words.duration, group.percentiles(50, 95)) if group.durations else ["unknown"] * 2
     return (
         safe(name) or _UNNAMED,
-        str(len(group.durations)),
+        str(len(group.durations) or "unknown"),
         *times,
         str(group.errors),
-        *(used if usage.calls else [""] * 3),
+        *([""] * 3 if usage.is_empty else used),
     )
 
 
@@ -103,6 +116,11 @@ def _short(tokens: int) -> str:
 
 def _ranked(totals: Totals, table: str) -> list[tuple[str, Group]]:
     return sorted(getattr(totals, table).items(), key=lambda item: (-sum(item[1].durations), item[0]))
+
+
+def _unreported(totals: Totals) -> list[str]:
+    """The categories that some turn does not report."""
+    return [name for name in CATEGORIES if totals.unreported[name]]
 
 
 def _time(totals: Totals) -> dict[str, int]:

@@ -4,15 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from turntrace_analysis import (
-    Turn,
-    Usage,
-    headline,
-    split_time,
-    usage_by_span,
-    with_launched,
-    words,
-)
+from turntrace_analysis import UNTYPED, Span, Turn, Usage, Within, with_launched, words
 
 from turntrace_cli.views.categories import category_lines
 from turntrace_cli.views.terminal import Line, Terminal, cells, fit, flow, safe
@@ -25,7 +17,8 @@ def print_turns(
     """Prints turns as `turntrace show` does, in the order given. Colour and width default to what suits the stream."""
     terminal = Terminal(stream, colour, width)
     for number, turn in enumerate(turns):
-        terminal.write([*rule(terminal.width) * bool(number), *turn_lines(turn, terminal.width, fold)])
+        separator = rule(terminal.width) if number else []
+        terminal.write([*separator, *turn_lines(turn, terminal.width, fold)])
 
 
 def rule(width: int) -> list[Line]:
@@ -33,27 +26,50 @@ def rule(width: int) -> list[Line]:
 
 
 def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
-    split = split_time(turn.root, turn.spans)
-    usage = usage_by_span(turn.spans)
-    sentence = safe(headline(turn, split))
-    for text in textwrap.wrap(sentence, width * len(sentence) // cells(sentence), break_on_hyphens=False):
-        yield fit([(text, "bold")], width)
+    yield from _paragraph(turn.summary, "bold", width)
+    if turn.within:
+        yield from _paragraph(_surroundings(turn, turn.within), "", width)
     yield from ([(text, "dim")] for text in flow(_identity(turn), width))
     yield []
-    waterfall = Waterfall(turn, split, usage, width, fold)
+    waterfall = Waterfall(turn, width, fold)
     yield from waterfall.lines()
-    legend = ["Folded; --no-fold lists every span" * waterfall.is_folded, "■ its own time  ─ open meanwhile"]
+    legend = [
+        "… is text withheld for privacy" if waterfall.has_withheld else "",
+        "Folded; --no-fold lists every span" if waterfall.is_folded else "",
+        "■ its own time  ─ open meanwhile",
+    ]
     yield from ([(text.rjust(width), "dim")] for text in flow(legend, width))
     yield []
-    yield from category_lines(split.by_category, width)
+    yield from category_lines(turn.split.by_category, width, turn.model_time, turn.unreported)
     yield []
-    own = usage.get(turn.root) or Usage()
-    yield from ([(text, "")] for text in flow(words.usage_parts(own), width))
-    if launched := [each for each in with_launched([turn]) if each is not turn]:
-        for each in launched:
-            own.add(usage_by_span(each.spans).get(each.root) or Usage())
-        parts = [f"with {words.count(len(launched), 'linked subagent')}: {words.tokens(own)}", words.cost(own)]
+    yield from ([(text, "")] for text in flow(words.usage_parts(turn.usage), width))
+    turns = with_launched([turn])
+    if len(turns) > 1:
+        total = Usage()
+        for each in turns:
+            total.add(each.usage)
+        parts = [f"with {words.count(len(turns) - 1, 'linked subagent')}: {words.tokens(total)}", words.cost(total)]
         yield from ([(text, "")] for text in flow(parts, width))
+
+
+def _paragraph(sentence: str, style: str, width: int) -> Iterator[Line]:
+    sentence = safe(sentence)
+    for text in textwrap.wrap(sentence, width * len(sentence) // cells(sentence), break_on_hyphens=False):
+        yield fit([(text, style)], width)
+
+
+def _surroundings(turn: Turn, within: Within) -> str:
+    whole = words.duration(within.request.duration)
+    sentence = f"This turn is only {words.duration(turn.root.duration)} of the {whole} that {within.name[:60]} took."
+    if not within.others:
+        return f"{sentence} Nothing else in it has a span."
+    named = [f"{_label(span)} ({words.duration(span.duration)})" for span in within.others[:3]]
+    more = f", and {len(within.others) - 3} more" if within.others[3:] else ""
+    return f"{sentence} Also in it: {', '.join(named)}{more}."
+
+
+def _label(span: Span) -> str:
+    return span.name[:40] if span.type == UNTYPED else f"{span.type} {span.name[:40]}".rstrip()
 
 
 def _identity(turn: Turn) -> list[str]:

@@ -1,46 +1,39 @@
 """A turn's tree, with a bar for each row: solid where the time was its own, thin where it was only running."""
 
 import math
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from turntrace_analysis import (
-    FOREIGN,
-    UNTYPED,
-    Span,
-    Split,
-    Turn,
-    Usage,
-    agent_hosted_by,
-    split_time,
-    usage_by_span,
-    walk,
-    words,
-)
+from turntrace_analysis import FOREIGN, SCOPES, UNTYPED, WITHHELD, Span, Turn, Usage, split_time, walk, words
 
 from turntrace_cli.views.folding import Row, rows_beneath
 from turntrace_cli.views.terminal import Line, colour_of, fit, flow, safe, width_of
 
+_DEEPEST_SPLIT = 10  # an agent's own split walks all that is beneath it
 _DURATION_WIDTH = 9
 _OUTCOME_STYLES = {"failed": "red", "lost": "red", "running": "cyan"}
 
 
 class Waterfall:
-    def __init__(self, turn: Turn, split: Split, usage: dict[Span, Usage], width: int, fold: bool) -> None:
-        self.turn, self.usage, self.width = turn, usage, width
+    def __init__(self, turn: Turn, width: int, fold: bool) -> None:
+        self.turn, self.usage, self.width = turn, turn.usage_by_span, width
         self.label_width = width - max(10, (width - 60) // 2 + 8) - _DURATION_WIDTH
-        self.beneath = rows_beneath(turn, split, fold)
+        self.beneath = rows_beneath(turn, fold)
         self.is_folded = len(self.beneath) < len(turn.spans)
         self.owned: defaultdict[Span, list[tuple[int, int]]] = defaultdict(list)
         typed: dict[Span | None, Span] = {}
+        self.agents_above: dict[Span | None, int] = {}
         for span in turn.spans:
             typed[span] = typed.get(span.parent, span) if span.type == UNTYPED else span
-        for start, end, span in split.slices():
+            self.agents_above[span] = self.agents_above.get(span.parent, 0) + (span.type in SCOPES)
+        for start, end, span in turn.split.owned:
             self.owned[span].append((start, end))
             # A request's time is still its own while its HTTP call runs.
             if typed[span] is not span and span.category != "other":
                 self.owned[typed[span]].append((start, end))
         self.errors_given: set[str] = set()
+        self.has_withheld = False
         self.longest_label = self.longest_branch = 0
 
     @property
@@ -80,11 +73,14 @@ class Waterfall:
             notes.append(str(span.attributes.get("decision") or ""))
         elif span.type == "hook" and span.attributes.get("blocking") is True:
             notes.append("blocked the call")
-        elif span is not self.turn.root and (span.type in ("subagent", "interaction") or agent_hosted_by(span)):
-            notes.append(agent_hosted_by(span) or "")
-            more = _agent_parts(span, usage)
+        elif span is not self.turn.root and span.type in SCOPES:
+            more = _agent_parts(span, usage, with_time=self.agents_above[span] <= _DEEPEST_SPLIT)
         elif span.call and usage and (usage.has_tokens or span.outcome == "completed"):
             notes.append(words.tokens(usage))
+        if span.call and span.call.failed_attempts and span.outcome != "failed":
+            notes.append(f"after {words.attempts(span.call.failed_attempts)}")
+        if span.inferred:
+            notes.append("inferred")
         if span.swept:
             notes.append("swept as abandoned")
         if span.outcome == "lost":
@@ -92,18 +88,27 @@ class Waterfall:
         if len(covered) > 1:
             notes.append(f"+{words.count(len(covered) - 1, 'span')}")
         repeats_tool = span.type.startswith("tool.") and span.parent is not None and span.parent.name == span.name
-        title = _title(span.type, "" if repeats_tool else span.name, span.category, span.outcome)
+        title = _title(span.type, "" if repeats_tool else span.name, span.category, _outcome(span))
         yield from self._row(branch, aside, title, notes, more, span.duration, self._bar([span], covered))
-        if (error := span.error) and error not in self.errors_given:
+        yield from self._error_lines([span] if span in self.beneath else [span, *span.children], aside)
+
+    def _error_lines(self, spans: list[Span], aside: str) -> Iterator[Line]:
+        """The first error among the spans, unless it has been given already. A long one takes a few lines."""
+        error = next(filter(None, (span.error for span in spans)), "")
+        if error and error not in self.errors_given:
             self.errors_given.add(error)
-            yield fit([(aside, "dim"), (safe(error), "red")], self.width)
+            self.has_withheld |= WITHHELD in error
+            for text in textwrap.wrap(safe(error), self.width - len(aside), max_lines=3, placeholder=" [cut]"):
+                yield fit([(aside, "dim"), (text, "red")], self.width)
 
     def _folded(self, row: Row, branch: str, aside: str) -> Iterator[Line]:
         first, covered = row[0], walk(*row)
         types, names = {span.type for span in row}, {span.name for span in row}
-        title = _title(first.type if len(types) == 1 else UNTYPED, first.name * (len(names) == 1), first.category)
+        title = _title(
+            first.type if len(types) == 1 else UNTYPED, first.name if len(names) == 1 else "", first.category
+        )
         title.append((f" ×{len(row)}", "bold"))  # noqa: RUF001
-        outcomes = Counter(span.outcome for span in row if span.outcome != "completed")
+        outcomes = Counter(outcome for outcome in map(_outcome, row) if outcome != "completed")
         title += [
             (f" {number} {outcome}", _OUTCOME_STYLES.get(outcome, "yellow")) for outcome, number in outcomes.items()
         ]
@@ -113,7 +118,8 @@ class Waterfall:
         launched = sum(len(span.launched) for span in covered)
         notes = [
             f"{len(names)} names" if len(names) > 1 else "",
-            words.tokens(usage) if usage.calls else "",
+            "" if usage.is_empty else words.tokens(usage),
+            "inferred" if first.inferred else "",
             f"+{words.count(len(covered) - len(row), 'span')}" if len(covered) > len(row) else "",
             words.count(launched, "linked subagent") if launched else "",
         ]
@@ -124,7 +130,7 @@ class Waterfall:
     def _linked(self, turn: Turn, branch: str, trunk: str) -> Iterator[Line]:
         root = turn.root
         title = _title(root.type, root.name, root.category, root.outcome)
-        more = _agent_parts(root, usage_by_span(turn.spans).get(root))
+        more = _agent_parts(root, turn.usage_by_span.get(root))
         bar = self._bar([root], [])
         if root.end > self.turn.root.end:
             bar[-1] = ("→", "dim")
@@ -183,8 +189,8 @@ class Waterfall:
 
 
 def invocation_kind(span: Span) -> str:
-    kinds = (value for key, value in span.attributes.items() if key.endswith(".subagent.invocation_kind"))
-    return safe(str(next(kinds, "linked")))
+    kind = span.fact("invocation_kind")
+    return "background" if kind in (None, "foreground") else safe(str(kind))
 
 
 def _title(type: str, name: str, category: str, outcome: str = "completed") -> Line:
@@ -197,7 +203,11 @@ def _title(type: str, name: str, category: str, outcome: str = "completed") -> L
     return title if outcome == "completed" else [*title, (f" {outcome}", _OUTCOME_STYLES.get(outcome, "yellow"))]
 
 
-def _agent_parts(span: Span, usage: Usage | None) -> list[str]:
-    ranked = sorted(split_time(span).by_category.items(), key=lambda item: -item[1])
+def _outcome(span: Span) -> str:
+    return "failed" if span.outcome == "completed" and span.has_failed else span.outcome
+
+
+def _agent_parts(span: Span, usage: Usage | None, with_time: bool = True) -> list[str]:
+    ranked = sorted(split_time(span).by_category.items(), key=lambda item: -item[1]) if with_time else []
     times = [f"{safe(name)} {words.duration(nanos)}" for name, nanos in ranked[:2] if nanos > span.duration / 20]
     return [", ".join(times), *((words.tokens(usage), words.cost(usage)) if usage else ())]

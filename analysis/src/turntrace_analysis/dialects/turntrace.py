@@ -1,0 +1,68 @@
+"""turntrace's own spans, under any namespace."""
+
+from collections import defaultdict
+
+from turntrace_llm.pricing import field_attributes
+
+from turntrace_analysis.dialect import Dialect
+from turntrace_analysis.draft import Draft
+from turntrace_analysis.spans import AGENTS, BRIDGE, CATEGORY_OF, DUPLICATE, WORKFLOW, Span, nearest_above
+
+_MEASURE_A_CATEGORY = ("llm_request", "tool.blocked_on_user", "hook", "tool")
+_REQUEST_KEYS = defaultdict(list)
+for _key, _field in field_attributes("*").items():
+    if _key.startswith("*"):  # the others are the GenAI conventions'
+        _REQUEST_KEYS[_field].append(_key)
+
+
+def _revise(draft: Draft) -> None:
+    inferred = []
+    for span in draft.spans:
+        if span.type == "interaction" or span.type == "subagent":
+            if span.inferred:
+                inferred.append(span)
+                span.unreported = ("user", "hook")  # the gap between two requests may hide either
+            elif isinstance(off := span.fact("types_off"), list):
+                span.unreported = tuple(CATEGORY_OF[name] for name in off if name in _MEASURE_A_CATEGORY)
+    if inferred:
+        _give_way(draft, inferred)
+
+
+def _give_way(draft: Draft, inferred: list[Span]) -> None:
+    """A loop that was inferred from a client's requests is no turn if another library traced its agent."""
+    owners = nearest_above(draft.spans, AGENTS | {WORKFLOW, "tool"})
+    real = [span for span in draft.spans if span.type in AGENTS and not span.inferred and not span.is_exact]
+    for loop in inferred:
+        owner = owners[loop]
+        around = [each for each in real if owners[each] is owner and each.start <= loop.start and loop.end <= each.end]
+        agent = min(around, key=lambda span: span.duration, default=owner)
+        if agent is None:
+            continue
+        if agent.type == "tool":
+            draft.retype(loop, "subagent")
+        else:
+            draft.mark_duplicate(loop, agent)
+
+
+dialect = Dialect(
+    "turntrace",
+    priority=100,
+    types_by_attribute={
+        "log.bridge": {"true": BRIDGE},
+        "turntrace.duplicate": {"true": DUPLICATE},
+        "turntrace.same_call_as": lambda span_id: DUPLICATE,
+        "turntrace.type": str,
+    },
+    keys={
+        **_REQUEST_KEYS,
+        "agent": ["gen_ai.agent.name", "*.subagent.name"],
+        "invocation_kind": ["*.subagent.invocation_kind"],
+        "hook_event": ["hook_event"],
+        "hook_name": ["hook_name"],
+        "types_off": ["turntrace.types_off"],
+    },
+    outcomes={"*.outcome": {name: name for name in ("cancelled", "aborted", "denied", "paused")}},
+    unreported=(),
+    exact=True,
+    revise=_revise,
+)

@@ -1,0 +1,42 @@
+"""One flat row for each span. All figures come from these, so that no two commands can disagree."""
+
+import msgspec
+
+from turntrace_analysis.measures.timing import Split
+from turntrace_analysis.measures.usage import Usage, usage_of
+from turntrace_analysis.spans import Span
+
+
+class Row(msgspec.Struct):
+    """A span's figures. Its ids, type, name, category, outcome and times are those of `span`."""
+
+    span: Span
+    own: int
+    """The nanoseconds of the turn that belong to this span. Over a turn, these add up to its duration."""
+    usage: Usage | None = None
+    """On the call only, so that a sum over rows is right."""
+    total_usage: Usage | None = None
+    """Of the calls in and beneath this span."""
+
+
+def rows_of(spans: list[Span], split: Split) -> list[Row]:
+    """`spans` are a turn's, each parent before its children."""
+    rows = {span: Row(span, 0) for span in spans}
+    for start, end, span in split.owned:
+        rows[span].own += end - start
+    root = spans[0]
+    for row in reversed(rows.values()):
+        span, total = row.span, row.total_usage
+        if span.call:
+            row.usage = usage_of(span.call, span.start, has_requests=total is not None)
+            if total is None:
+                total = row.total_usage = row.usage
+            else:
+                total.add(row.usage)
+        if total is not None and span is not root and span.parent is not None:
+            above = rows[span.parent]
+            if above.total_usage is None:
+                above.total_usage = total.copy()
+            else:
+                above.total_usage.add(total)
+    return list(rows.values())

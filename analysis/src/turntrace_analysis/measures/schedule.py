@@ -1,0 +1,148 @@
+"""Which of a span's children has the time at each instant."""
+
+import heapq
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+from turntrace_analysis.spans import UNCOUNTED, UNTYPED, Span
+
+GRACE_NS = 1_000_000  # some producers keep only whole milliseconds
+Stretch = tuple[int, int, Span]
+# Which of two children of a tool with the very same times is taken to lie inside the other.
+_INNERMOST_FIRST = {"tool.blocked_on_user": 0, "subagent": 2, "tool.execution": 3, "hook": 4, UNTYPED: 5}
+_STEPS_OF_A_TOOL = frozenset({"tool.execution", "tool.blocked_on_user", "subagent"})
+_COMPARED = 8  # of a tool's running children of one type, how many of the latest are looked into
+
+
+class _Rank(IntEnum):
+    AWAITED = 0
+    OUTLASTING = 1  # it ends after its parent, which therefore did not wait for it
+    QUEUED = 2
+    BEFORE_RETRY = 3
+    INCIDENTAL = 4
+
+
+class _Claim(NamedTuple):
+    """A child's claim to some time. The smallest wins."""
+
+    rank: _Rank
+    minus_child_end: int
+    child_start: int
+    span_id: str
+    start: int
+    end: int
+    child: Span
+
+
+def schedule_of(parent: Span, children: list[Span], retried: list[Span] | None = None) -> list[Stretch]:
+    """In order of time. `retried` are failed requests, which also claim the wait until their next attempt."""
+    schedule = []
+    busy_until = children[0].start
+    overlap = False
+    for child in children:
+        start, end = child.start, child.end
+        if end > start and child.type not in UNCOUNTED and not child.background:
+            schedule.append((start, end, child))
+            if start < busy_until:
+                overlap = True
+            busy_until = end
+    if not overlap and not retried:
+        return schedule
+    claims = list(_claims(parent, [child for _, _, child in schedule]))
+    claims += (_claim(_Rank.BEFORE_RETRY, failed, failed.end, failed.retried_at or 0) for failed in retried or ())
+    return _compete([claim for claim in claims if claim.end > claim.start], in_tool=parent.type == "tool")
+
+
+def _claim(rank: _Rank, child: Span, start: int, end: int) -> _Claim:
+    return _Claim(rank, -child.end, child.start, child.span_id, start, end, child)
+
+
+def _claims(parent: Span, children: list[Span]) -> Iterator[_Claim]:
+    deadline = math.inf if parent.outcome == "cancelled" else parent.end + GRACE_NS  # it was cut off while waiting
+    tools = [child for child in children if child.type == "tool"]
+    executions = sorted(step.start for tool in tools for step in tool.children if step.type == "tool.execution")
+    for child in children:
+        rank = _Rank.OUTLASTING if child.end > deadline else _Rank.AWAITED
+        if child.incidental:
+            rank = _Rank.INCIDENTAL
+        since = child.start
+        if child.type == "tool":
+            for start, end in _idle_in_queue(child, executions):
+                yield _claim(rank, child, since, start)
+                yield _claim(_Rank.QUEUED, child, start, end)
+                since = end
+        yield _claim(rank, child, since, child.end)
+
+
+def _idle_in_queue(tool: Span, executions: list[int]) -> Iterator[tuple[int, int]]:
+    """When nothing ran in a tool: before its last step, and after it if other tools then had their turn."""
+    steps = [child for child in tool.children if child.type in _STEPS_OF_A_TOOL]
+    if not steps:
+        return
+    last_step = min(steps[-1].start, tool.end)
+    since = tool.start
+    for child in tool.children:
+        if child.type not in UNCOUNTED and not child.background:
+            if since < child.start and since < last_step:
+                yield since, min(child.start, last_step)
+            since = max(since, child.end)
+    following = bisect_left(executions, max(since, last_step + 1))
+    if following < len(executions) and executions[following] < tool.end:
+        yield executions[following], tool.end
+
+
+def _compete(claims: list[_Claim], in_tool: bool) -> list[Stretch]:
+    """Sweeps over the claims, keeping those that hold in a heap."""
+    waiting = sorted(claims, key=lambda claim: claim.start, reverse=True)
+    holding: list[_Claim] = []
+    latest: defaultdict[_Rank, defaultdict[str, list[_Claim]]] = defaultdict(lambda: defaultdict(list))
+    schedule: list[Stretch] = []
+    for start, end in pairwise(sorted({edge for claim in claims for edge in (claim.start, claim.end)})):
+        while waiting and waiting[-1].start <= start:
+            claim = waiting.pop()
+            heapq.heappush(holding, claim)
+            if in_tool:
+                latest[claim.rank][claim.child.type].append(claim)
+        while holding and holding[0].end <= start:
+            heapq.heappop(holding)
+        if not holding:
+            continue
+        taken = _choose_in_tool(holding[0], latest[holding[0].rank], start) if in_tool else holding[0].child
+        if schedule and schedule[-1][2] is taken and schedule[-1][1] == start:
+            start = schedule.pop()[0]
+        schedule.append((start, end, taken))
+    return schedule
+
+
+def _choose_in_tool(best: _Claim, latest: dict[str, list[_Claim]], now: int) -> Span:
+    """A subagent goes before an execution, and a child before a sibling of another type that it lies inside."""
+    running = [best]
+    for claims in latest.values():
+        running += _last_that_hold(claims, now)
+    rivals = [claim.child for claim in sorted(running)]
+    if any(span.type == "subagent" for span in rivals):
+        rivals = [span for span in rivals if span.type != "tool.execution"]
+    return next(outer for outer in rivals if not any(_lies_inside(inner, outer) for inner in rivals))
+
+
+def _last_that_hold(claims: list[_Claim], now: int) -> list[_Claim]:
+    """Drops the claims that have run out, as it comes to them."""
+    found: list[_Claim] = []
+    while claims and len(found) < _COMPARED:
+        if (claim := claims.pop()).end > now:
+            found.append(claim)
+    claims += reversed(found)
+    return found
+
+
+def _lies_inside(inner: Span, outer: Span) -> bool:
+    if inner.type in (outer.type, UNTYPED) or inner.start < outer.start or inner.end > outer.end:
+        return False
+    if inner.duration < outer.duration:
+        return True
+    return _INNERMOST_FIRST.get(inner.type, 1) < _INNERMOST_FIRST.get(outer.type, 1)

@@ -1,0 +1,257 @@
+"""Two spans for one call are one node, whether they are nested, side by side or in two processes."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from turntrace_analysis.draft import Draft
+from turntrace_analysis.spans import AGENTS, Span, nearest_above
+from turntrace_analysis.tree.calls import combined
+
+_SLACK_NS = 5_000_000
+_SLACK_SHARE = 0.2
+_NEIGHBOURS = 16  # how many spans on either side, by start, can be a span's twin without sharing an id
+_WORK = AGENTS | {"tool", "llm_request"}
+
+
+def merge_duplicates(draft: Draft) -> None:
+    _merge_nested(draft)
+    for types in (AGENTS, frozenset({"llm_request"}), frozenset({"tool"})):
+        _merge_side_by_side(draft, types)
+    _drop_inferred_tools(draft)
+
+
+def _merge_nested(draft: Draft) -> None:
+    """Of a tool or an agent inside its twin, the outer one stays, as it also covers the approval and the transport."""
+    above = nearest_above(draft.spans, _WORK)
+    keepers: dict[Span, Span] = {}
+    for inner, outer in above.items():
+        outer = outer and keepers.get(outer, outer)
+        if outer is None or outer.inferred or not _overlap(outer, inner):
+            continue
+        if inner.type == outer.type == "tool":
+            is_twin = _wraps_same_tool_call(outer, inner)
+        else:
+            is_twin = inner.type in AGENTS and outer.type in AGENTS and _is_same_agent(outer, inner)
+        if is_twin:
+            keepers[inner] = outer
+            _take_over(outer, inner)
+            draft.mark_duplicate(inner, inner.parent)
+
+
+def _wraps_same_tool_call(outer: Span, inner: Span) -> bool:
+    # An MCP server knows neither the model's call id nor the prefix that the client gives the tool's name.
+    is_served = outer.record.resource != inner.record.resource or "mcp.method.name" in inner.attributes
+    if is_served and inner.name and outer.name.endswith(inner.name):
+        prefix = outer.name.removesuffix(inner.name)
+        is_same_name = not prefix or (not prefix[-1].isalnum() and _is_mcp(outer, inner))
+        ids = _id_of(outer), _id_of(inner)
+        if is_same_name and (_is_mcp(outer, inner) or not all(ids)):
+            return True
+    one, other = _id_of(outer), _id_of(inner)
+    if one and other:
+        return one == other
+    if outer.is_exact and inner.is_exact and not (one or other) and outer.record.scope == inner.record.scope:
+        return outer.name == inner.name and not _distance(outer, inner)  # else it is a function that calls itself
+    return outer.name == inner.name and _nearly_coincide(outer, inner)
+
+
+def _is_mcp(outer: Span, inner: Span) -> bool:
+    step: Span | None = inner
+    while step is not None and step is not outer.parent:
+        if "mcp.method.name" in step.attributes:
+            return True
+        step = step.parent
+    return False
+
+
+def _is_same_agent(one: Span, other: Span) -> bool:
+    """Two libraries in one process can each trace an agent. Two agents of one name can also run at once."""
+    return (
+        one.record.scope != other.record.scope
+        and one.record.resource == other.record.resource
+        and one.name == other.name
+        and not (one.inferred or other.inferred)
+        and _nearly_coincide(one, other)
+    )
+
+
+def _merge_side_by_side(draft: Draft, types: frozenset[str]) -> None:
+    by_writer = defaultdict(list)
+    for span in draft.spans:
+        if span.type in types and not span.inferred:
+            by_writer[_writer(span)].append(span)
+    if len(by_writer) < 2:
+        return
+    writer_of = {span: writer for writer, spans in by_writer.items() for span in spans}
+    tree = _Ancestry(draft.spans)
+    pairs = [
+        (_id_of(one) is None or _id_of(other) is None, _distance(one, other), one.span_id, other.span_id, one, other)
+        for one, other in _candidates(list(writer_of))
+        if writer_of[one] != writer_of[other] and tree.may_be_twins(one, other) and _is_same(one, other)
+    ]
+    # The closest pairs go first, and a writer has one span for each call, so that look-alikes pair off.
+    keepers: dict[Span, Span] = {}
+    writers = {span: {writer} for span, writer in writer_of.items()}
+    for *_, one, other in sorted(pairs, key=lambda pair: pair[:4]):
+        while one in keepers:
+            one = keepers[one]
+        while other in keepers:
+            other = keepers[other]
+        if writers[one].isdisjoint(writers[other]):
+            twin, keeper = sorted((one, other), key=lambda span: _merit(span, tree))
+            keepers[twin] = keeper
+            writers[keeper] |= writers[twin]
+            _replace(draft, twin, keeper, tree)
+
+
+def _writer(span: Span) -> bytes:
+    return msgspec.json.encode((span.record.scope and span.record.scope.name, span.record.resource))
+
+
+def _candidates(spans: list[Span]) -> set[tuple[Span, Span]]:
+    """The pairs that start close together, among all the spans and among those with one id."""
+    spans.sort(key=lambda span: (span.start, span.end, span.span_id))
+    by_id = defaultdict(list)
+    for span in spans:
+        if found := _id_of(span):
+            by_id[found].append(span)
+    return {
+        (span, other)
+        for group in (spans, *by_id.values())
+        for number, span in enumerate(group)
+        for other in group[number + 1 : number + 1 + 2 * _NEIGHBOURS]
+        if _overlap(span, other)
+    }
+
+
+def _is_same(one: Span, other: Span) -> bool:
+    if one.type in AGENTS:
+        return _is_same_agent(one, other)
+    differing = [
+        field
+        for field in ("input_tokens", "output_tokens")
+        if len({getattr(span.call, field, None) for span in (one, other)} - {None}) == 2
+    ]
+    if _id_of(one) and _id_of(other):
+        # Producers count the cache or the reasoning in their own ways, but rarely both.
+        return _id_of(one) == _id_of(other) and len(differing) < 2 and (one.type != "tool" or _same_name(one, other))
+    if "output_tokens" in differing or not _same_name(one, other):
+        return False
+    if one.is_exact and other.is_exact and one.record.scope == other.record.scope:
+        return not _distance(one, other)  # else they are two workers that do the same at the same time
+    return _nearly_coincide(one, other)
+
+
+def _same_name(one: Span, other: Span) -> bool:
+    """A model's name can have its provider in front and its date behind, and a tool's name its server in front."""
+    if one.type == "tool":
+        return one.name == other.name or (_id_of(one) is not None and _ends_alike(one.name, other.name))
+    short, long = sorted((_model_of(one), _model_of(other)), key=len)
+    return not short or short == long or (long.startswith(short) and long[len(short) + 1 :][:1].isdigit())
+
+
+def _ends_alike(one: str, other: str) -> bool:
+    return one.endswith(other) or other.endswith(one)
+
+
+def _model_of(request: Span) -> str:
+    return ((request.call and request.call.model) or "").rpartition("/")[2].lower()
+
+
+def _id_of(span: Span) -> str | None:
+    found = span.fact("call_id" if span.type == "tool" else "response_id")
+    return str(found) if found else None
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return (one.start < other.end and other.start < one.end) or one.start == other.start
+
+
+def _distance(one: Span, other: Span) -> int:
+    return abs(one.start - other.start) + abs(one.end - other.end)
+
+
+def _nearly_coincide(one: Span, other: Span) -> bool:
+    return _distance(one, other) <= max(_SLACK_NS, _SLACK_SHARE * max(one.duration, other.duration))
+
+
+class _Ancestry:
+    """Answers in constant time whether one span was beneath another when this was made."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self.agent_above = nearest_above(spans, AGENTS)
+        self._size = dict.fromkeys(spans, 1)
+        for span in reversed(spans):
+            if span.parent:
+                self._size[span.parent] += self._size[span]
+        self._number: dict[Span, int] = {}  # as in a depth-first walk
+        for first, siblings in self._families(spans):
+            for span in siblings:
+                self._number[span] = first
+                first += self._size[span]
+
+    def _families(self, spans: list[Span]) -> Iterator[tuple[int, list[Span]]]:
+        yield 0, [span for span in spans if span.parent is None]
+        for span in spans:
+            yield self._number[span] + 1, span.children
+
+    def are_in_line(self, one: Span, other: Span) -> bool:
+        first, second = sorted((one, other), key=self._number.__getitem__)
+        return self._number[second] < self._number[first] + self._size[first]
+
+    def may_be_twins(self, one: Span, other: Span) -> bool:
+        """Nested spans have been seen to, and the calls of two agents that run side by side are their own."""
+        agent, other_agent = self.agent_above[one], self.agent_above[other]
+        are_apart = agent and other_agent and not self.are_in_line(agent, other_agent)
+        return not are_apart and not self.are_in_line(one, other)
+
+    def is_deeper(self, one: Span, other: Span) -> bool:
+        """Whether the first belongs to an agent, and the second to none or to one above that."""
+        agent, other_agent = self.agent_above[one], self.agent_above[other]
+        return agent is not None and (other_agent is None or self._number[agent] > self._number[other_agent])
+
+
+def _merit(span: Span, tree: _Ancestry) -> tuple[bool, bool, bool, int, str]:
+    is_reported = span.call is not None and span.call.is_reported
+    return span.is_exact, tree.agent_above[span] is not None, is_reported, span.duration, span.span_id
+
+
+def _replace(draft: Draft, twin: Span, keeper: Span, tree: _Ancestry) -> None:
+    _take_over(keeper, twin)
+    if tree.is_deeper(twin, keeper):
+        draft.move(keeper, twin.parent)
+    has_own_parts = keeper.type == "tool" and any(child.type.startswith("tool.") for child in keeper.children)
+    for child in list(twin.children) if has_own_parts else ():
+        if child.type.startswith("tool."):
+            draft.mark_duplicate(child, twin)
+    draft.mark_duplicate(twin, keeper)
+
+
+def _take_over(keeper: Span, twin: Span) -> None:
+    keeper.call = combined(keeper.call, twin.call)
+    if keeper.type == "tool" and keeper.outcome == "completed" and twin.outcome == "failed":
+        keeper.outcome = "failed"
+
+
+def _drop_inferred_tools(draft: Draft) -> None:
+    """An inferred tool covers the whole gap between two requests, and gives way to a real span in that gap."""
+    inferred = [span for span in draft.spans if span.type == "tool" and span.inferred]
+    if not inferred:
+        return
+    real = sorted((span for span in draft.spans if span.type == "tool" and not span.inferred), key=lambda s: s.start)
+    tree = _Ancestry(draft.spans)
+    taken = set()
+    for guess in inferred:
+        for at in range(bisect_left(real, guess.start - _SLACK_NS, key=lambda span: span.start), len(real)):
+            tool = real[at]
+            if tool.start > guess.end:
+                break
+            ids = _id_of(tool), _id_of(guess)
+            is_same = ids[0] == ids[1] if all(ids) else tool.name == guess.name
+            if is_same and tool not in taken and tree.may_be_twins(tool, guess):
+                taken.add(tool)
+                _replace(draft, guess, tool, tree)
+                break

@@ -1,0 +1,202 @@
+"""Time decides where parents mislead."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from operator import attrgetter
+
+from turntrace_analysis.draft import Draft
+from turntrace_analysis.spans import AGENTS, FOREIGN, UNTYPED, Span, ancestors_of, nearest_above
+
+_SLACK_NS = 2_000_000  # some producers keep only whole milliseconds
+_CLOCK_SKEW_NS = 1_000_000_000  # by which two machines may well differ
+_FILLS = 0.75  # the share of a tool's time from which an agent that ran meanwhile is taken to be its work
+_WORK = frozenset({"llm_request", "tool"})
+_OWNERS = AGENTS | {"tool"}
+_BY_START = attrgetter("start")
+
+
+def place_by_time(draft: Draft) -> None:
+    if any(span.type in AGENTS and not span.is_exact for span in draft.spans):
+        _put_calls_under_agents(draft)
+        _put_agents_under_tools(draft)
+
+
+def _put_calls_under_agents(draft: Draft) -> None:
+    """An agent with no model call beneath it takes the calls and tools that ran beside it, while it was running."""
+    spans = draft.spans
+    holders = {type: ancestors_of([span for span in spans if span.type == type]) for type in _WORK}
+    owners = nearest_above(spans, _OWNERS | _WORK)
+    empty, loose = defaultdict(list), defaultdict(list)
+    cut_off: set[Span | None] = set()  # beneath a parent that is missing
+    for span in spans:
+        if span.parent in cut_off or (span.parent is None and span.parent_id):
+            cut_off.add(span)
+        if span.type in AGENTS and not span.is_exact and span not in holders["llm_request"]:
+            empty[owners[span]].append(span)
+        elif span.type in _WORK or (span.type in AGENTS and not span.is_exact and span in cut_off):
+            loose[owners[span]].append(span)
+
+    for owner, agents in empty.items():
+        taken = defaultdict(list)
+        unspent = {agent: agent.call.input_tokens for agent in agents if agent.call and agent.call.input_tokens}
+        for span, around in _enclosing(loose[owner], agents):
+            fitting = [agent for agent in around if _may_hold(agent, span, holders["tool"], cut_off)]
+            if fitting:
+                tokens = (span.call and span.call.input_tokens) or 0
+                agent = min(fitting, key=lambda each: _misfit(each, unspent.get(each), tokens))
+                taken[agent].append(span)
+                if agent in unspent:
+                    unspent[agent] -= tokens
+        for agent, its_spans in taken.items():
+            # Inside another agent, the calls may as well be that one's own, while a remote agent works.
+            if (
+                owner is None
+                or unspent.get(agent) == 0
+                or (agent not in unspent and _have_one_writer(agent, its_spans))
+            ):
+                for span in its_spans:
+                    draft.move(span, agent)
+
+
+def _may_hold(agent: Span, span: Span, holds_tool: set[Span], cut_off: set[Span | None]) -> bool:
+    if span.type in AGENTS:
+        return agent not in cut_off and agent.trace_id == span.trace_id
+    if span.type == "tool" and (agent in holds_tool or span.duration >= agent.duration):
+        return False
+    return span.fact("agent") in (None, agent.name) or not agent.name
+
+
+def _misfit(agent: Span, unspent: int | None, tokens: int) -> tuple[bool, bool, int]:
+    """Among agents that ran at once, their totals tell whose a call is. Otherwise the shortest takes it."""
+    return unspent != tokens, unspent is not None and unspent < tokens, agent.duration
+
+
+def _have_one_writer(agent: Span, spans: list[Span]) -> bool:
+    """Whether the agent's own library, and not that of the agent around it, seems to have written these spans."""
+    around = agent.parent and agent.parent.record.scope
+    return all(span.fact("agent") == agent.name or span.record.scope != around for span in spans)
+
+
+def _put_agents_under_tools(draft: Draft) -> None:
+    """An agent that stands beside a tool, or beside that tool's agent, and fills the tool's time, was run by it."""
+    spans = draft.spans
+    owners = nearest_above(spans, _OWNERS)
+    agents = [
+        span
+        for span in spans
+        if span.type in AGENTS and not span.is_exact and not ((owner := owners[span]) and owner.type == "tool")
+    ]
+    hosts = {owners[span] for span in spans if span.type in AGENTS}
+    tools = [span for span in spans if span.type == "tool" and span not in hosts]
+    pairs = [
+        (agent.name not in tool.name, tool.duration - agent.duration, agent.span_id, tool.span_id, agent, tool)
+        for agent, around in _enclosing(agents, tools)
+        for tool in around
+        if agent.duration >= _FILLS * tool.duration or (agent.name and agent.name in tool.name)
+    ]
+    placed: set[Span] = set()
+    for *_, agent, tool in sorted(pairs, key=lambda pair: pair[:4]):
+        if agent not in placed and tool not in placed and _is_beside(agent, tool, owners[agent]):
+            placed |= {agent, tool}
+            draft.move(agent, tool)
+
+
+def _is_beside(agent: Span, tool: Span, owner: Span | None) -> bool:
+    step = tool.parent
+    while step is not None and step is not owner and step is not agent:
+        step = step.parent
+    return step is owner
+
+
+def _enclosing(inner: list[Span], outer: list[Span]) -> list[tuple[Span, list[Span]]]:
+    """Each of the inner spans, in order of start, with those of the outer ones whose time includes its own."""
+    waiting = sorted(outer, key=_BY_START, reverse=True)
+    running: list[Span] = []
+    found = []
+    for span in sorted(inner, key=_BY_START):
+        while waiting and waiting[-1].start <= span.start + _SLACK_NS:
+            running.append(waiting.pop())
+        running = [each for each in running if each.end + _SLACK_NS >= span.start]
+        found.append((span, [each for each in running if each.end + _SLACK_NS >= span.end and _overlap(each, span)]))
+    return found
+
+
+def _overlap(outer: Span, inner: Span) -> bool:
+    return inner.start <= outer.end and inner.end >= outer.start
+
+
+def mark_incidental(spans: list[Span]) -> None:
+    """Where parents mislead, an untyped span with nothing typed in it may only be open around the real work."""
+    holds_typed = ancestors_of([span for span in spans if span.type not in FOREIGN])
+    in_exact: set[Span | None] = set()
+    for span in spans:
+        if span.type != UNTYPED:
+            if span.is_exact:
+                in_exact.add(span)
+        elif span.parent in in_exact:
+            in_exact.add(span)
+        elif span not in holds_typed:
+            span.incidental = True
+
+
+def detach_background_runs(draft: Draft) -> None:
+    """A run that its tool started and did not wait for is a linked turn of its own."""
+    agents = [span for span in draft.spans if span.parent and span.type in AGENTS]
+    suspects = [agent for agent in agents if not agent.is_exact or _may_be_background(agent)]
+    if not suspects:
+        return
+    owners, agent_above = nearest_above(draft.spans, _OWNERS), nearest_above(draft.spans, AGENTS)
+    work_ends = _last_work(draft.spans)
+    work_starts = defaultdict(list)
+    for span in sorted(draft.spans, key=_BY_START):
+        if span.type in _WORK:
+            work_starts[agent_above[span]].append(span.start)
+    for agent in suspects:
+        tool, launcher = owners[agent], agent_above[agent]
+        if tool is None or agent.background:
+            continue
+        if not _says_background(agent):
+            if tool.type != "tool" or not _outlasts(agent, tool):
+                continue
+            if not agent.is_exact and launcher and agent.end <= launcher.end + _SLACK_NS:
+                if work_ends.get(agent, 0) <= tool.end + _SLACK_NS and agent.end >= launcher.end - _SLACK_NS:
+                    agent.end = max(agent.start, tool.end)  # its work was done, but its span was closed with the rest
+                    continue
+                if not _went_on_meanwhile(work_starts[launcher], agent):
+                    continue  # a hand-off, which the turn did wait for
+        agent.invoker_ids = tool.trace_id, tool.span_id
+        draft.move(agent, None)
+
+
+def _may_be_background(agent: Span) -> bool:
+    parent = agent.parent
+    while parent and parent.type not in _OWNERS:
+        parent = parent.parent
+    return _says_background(agent) or (parent is not None and agent.end > parent.end)
+
+
+def _says_background(agent: Span) -> bool:
+    return agent.fact("invocation_kind") in ("background", "fork")
+
+
+def _outlasts(agent: Span, tool: Span) -> bool:
+    """A tool that was cut off, or that is not over, may well have been waiting."""
+    if tool.outcome != "completed" or agent.outcome == "cancelled":
+        return False
+    overhang = agent.end - tool.end
+    if agent.record.resource != tool.record.resource and agent.duration <= tool.duration:
+        return overhang > _CLOCK_SKEW_NS
+    return overhang > _SLACK_NS and (agent.is_exact or overhang > agent.duration / 10)
+
+
+def _last_work(spans: list[Span]) -> dict[Span | None, int]:
+    """For each span, when the last model call or tool beneath it ended."""
+    ends: dict[Span | None, int] = {}
+    for span in reversed(spans):
+        end = max(ends.get(span, 0), span.end if span.type in _WORK else 0)
+        ends[span.parent] = max(ends.get(span.parent, 0), end)
+    return ends
+
+
+def _went_on_meanwhile(work_starts: list[int], agent: Span) -> bool:
+    return bisect_right(work_starts, agent.start) < bisect_left(work_starts, agent.end)

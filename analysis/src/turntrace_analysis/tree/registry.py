@@ -1,0 +1,54 @@
+"""The installed dialects, and which of them a record belongs to."""
+
+import functools
+import logging
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from importlib.metadata import entry_points
+
+from turntrace_export.otlp import Resource, Scope
+
+from turntrace_analysis.dialect import Dialect
+
+_logger = logging.getLogger("turntrace")
+
+
+@functools.cache
+def installed() -> tuple[Dialect, ...]:
+    """In the order in which they are asked: by priority, then producers before conventions."""
+    found = []
+    for entry in entry_points(group="turntrace.dialects"):
+        try:
+            dialect = entry.load()
+            if not isinstance(dialect, Dialect):
+                raise TypeError("it is not a turntrace_analysis.Dialect")
+            found.append(dialect)
+        except Exception as error:
+            _logger.warning("turntrace: the dialect %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
+    return tuple(sorted(found, key=lambda dialect: (-dialect.priority, dialect.is_convention, dialect.name)))
+
+
+def source_of(resource: Resource | None, scope: Scope | None) -> tuple[str, str]:
+    """The name of the service and that of the scope."""
+    service = ""
+    for attribute in (resource and resource.attributes) or ():
+        if attribute.key == "service.name" and attribute.value:
+            service = attribute.value.string_value or ""
+    return service, (scope and scope.name) or ""
+
+
+@functools.lru_cache(maxsize=4096)
+def producer_of(service: str, scope: str, name: str) -> Dialect | None:
+    for dialect in installed():
+        if _matches(scope, dialect.scopes) or _matches(service, dialect.services) or _matches(name, dialect.span_names):
+            return dialect
+    return None
+
+
+@functools.lru_cache(maxsize=4096)
+def type_by_name(dialect: Dialect, span_name: str) -> str | None:
+    return next((type for pattern, type in dialect.types.items() if fnmatchcase(span_name, pattern)), None)
+
+
+def _matches(text: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(text, pattern) for pattern in patterns)
