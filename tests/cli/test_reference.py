@@ -8,7 +8,7 @@ import pytest
 from turntrace_analysis.faults import FAULTS, NOTES
 from turntrace_cli.main import main
 
-from tests.cli.made import as_json, link_to, span, turn, turns
+from tests.cli.made import as_json, attributes, link_to, span, turn, turns
 
 DOCS = Path(__file__).parents[2] / "docs"
 CONTEXT = click.Context(main)
@@ -35,8 +35,9 @@ def test_every_option_is_listed(name):
 def test_every_json_key_is_listed():
     spans = turn()
     spans[-1]["status"] = {"code": 2, "message": "no"}
+    spans[-1]["attributes"] += attributes({"turntrace.inferred": True})
     found = turns(spans=[*spans, span("subagent", 10, 20, links=link_to(spans[-1]))])[0]
-    assert set(table_words("show --json")) == {*found, *found["usage"]}
+    assert set(table_words("show --json")) == {*found, *found["usage"], "failed_attempts"}
     assert set(table_words("stats --json")) == set(as_json("stats", spans=spans))
 
 

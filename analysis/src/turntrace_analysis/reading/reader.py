@@ -74,12 +74,12 @@ class Reader:
         yield from share.traces(self._reporting(share.blocks, size, _FIRST_PASS, 1))
         self._take_note(share.tally)
 
-    def summarise(self, summary: Callable[[Iterator[Trace]], _T]) -> list[_T]:
+    def summarise(self, summary: Callable[[Iterator[Trace]], _T], blocks: Sequence[Block] | None = None) -> list[_T]:
         """Gives every trace to `summary`, in parts if the input is large, so that several processors can share it.
 
         `summary` and what it returns must be picklable, and it must not keep a trace once it has taken the next.
         """
-        blocks = self._blocks()
+        blocks = self._blocks() if blocks is None else blocks
         size = sum(block.size for block in blocks)
         count = workers.worth_starting(size)
         if count < 2 or any(file.is_copy for file in self.files):
