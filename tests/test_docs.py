@@ -1,17 +1,16 @@
 """The manual's samples run, its links lead somewhere, and its tables say what the code does."""
 
-import dataclasses
 import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import attrs
 import pytest
 import turntrace
 from turntrace import _hookspecs
-from turntrace._spans import _outcomes
-from turntrace._spans._plan import Plan
+from turntrace._model import _outcomes
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -52,14 +51,18 @@ def test_links_lead_somewhere(page):
 def test_the_settings_and_their_defaults(traces):
     documented = {row[0][0]: row[1][0] for row in table("settings.md", "Setting")}
 
-    defaults = turntrace.Config().settings
-    assert documented == {name: "none" if value in (None, (), "") else str(value) for name, value in defaults.items()}
+    defaults = turntrace.Setup().config.settings
+    assert documented == {
+        name: "none" if value in (None, (), "", {}) else str(value) for name, value in defaults.items()
+    }
 
 
 def test_the_span_types_their_phases_and_factories(traces):
     rows = table("spans.md", "Type | Phase")
 
-    assert {row[0][0]: int(row[1][0]) for row in rows} == {t.name: t.phase for t in turntrace.Config().types.values()}
+    assert {row[0][0]: int(row[1][0]) for row in rows} == {
+        t.name: t.phase for t in turntrace.Setup().config.types.values()
+    }
     for _, _, [factory], [module], _ in rows:
         name, *arguments = re.findall(r"\w+", factory)
         parameters = inspect.signature(getattr(sys.modules[module], name)).parameters.values()
@@ -72,9 +75,9 @@ def test_the_fields_and_their_attributes(traces):
         types = named or types
         documented |= {(name, field): tuple(keys) for name in types}
 
-    config = turntrace.Config(namespace="NS")
-    plans = {name: Plan(span_type, config) for name, span_type in config.types.items()}
-    keys = {name: plan.keys | {f: (key,) for f, key in plan.content_keys.items()} for name, plan in plans.items()}
+    tracing = turntrace.Setup(namespace="NS").tracing()
+    plans = {name: tracing.make_plan(span_type) for name, span_type in tracing.config.types.items()}
+    keys = {name: plan.keys | {f: (key,) for f, (key, _) in plan.content.items()} for name, plan in plans.items()}
     assert documented == {(name, field): found for name in keys for field, found in keys[name].items()}
 
 
@@ -92,7 +95,7 @@ def test_the_exports_the_arguments_of_a_type_and_the_outcomes():
 
     assert names("api.md", "`turntrace.`") == set(turntrace.__all__)
     assert names("guides/plugin.md", "`SpanType` argument") == {
-        f.name for f in dataclasses.fields(turntrace.SpanType) if f.init
+        f.name for f in attrs.fields(turntrace.SpanType) if f.init
     }
     assert names("guides/plugin.md", "In a hook") <= set(dir(turntrace.Span))
     assert names("spans.md", "Outcome") == set(_outcomes.OUTCOMES)

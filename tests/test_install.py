@@ -86,7 +86,7 @@ def test_the_core_and_one_plugin_work_alone(repository, scripts, tmp_path, plugi
         from opentelemetry.sdk.trace import TracerProvider
         turntrace.configure(tracer_provider=TracerProvider())
         with turntrace.interaction() as turn, turntrace_{plugin}.{factory}("x") as span:
-            print(span.otel.name, span.parent is turn, list(span.config.plugins))
+            print(span.otel.name, span.parent is turn, list(turntrace.Setup().plugins))
     """
 
     done = run(scripts / "python", "-c", program, cwd=tmp_path)

@@ -26,7 +26,7 @@ CONFIGURE = "import turntrace; turntrace.configure()\n"
 TOY = """
 import sys, turntrace, turntrace_adapterkit
 adapter = turntrace_adapterkit.Adapter("toy", module="toy", distribution="pluggy", versions={!r}, install=lambda: {})
-adapter.configure(turntrace.Config())
+adapter.configure(turntrace.Setup().config)
 """
 
 

@@ -8,8 +8,7 @@ import turntrace
 from opentelemetry import context
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider, sampling
 from opentelemetry.trace import StatusCode
-from turntrace import _hookspecs, interaction
-from turntrace._spans import _runtime
+from turntrace import _hookspecs, _warnings, interaction
 from turntrace_hooks import hook
 from turntrace_llm import llm_request
 from turntrace_subagent import subagent
@@ -37,7 +36,7 @@ def assert_cancelled_with(traces, output_tokens, caplog):
 
 
 @pytest.mark.parametrize("way", ["break", "close", "drop", "cycle", "never read"])
-def test_b1_a_stream_left_early_is_cancelled_with_its_usage(traces, caplog, way):
+def test_a_stream_left_early_is_cancelled_with_its_usage(traces, caplog, way):
     with interaction():
         call = llm_request("m")
         if way == "break":
@@ -59,7 +58,7 @@ def test_b1_a_stream_left_early_is_cancelled_with_its_usage(traces, caplog, way)
 
 
 @pytest.mark.parametrize("way", ["break", "close", "close from another task", "never read"])
-def test_b1_an_async_stream_left_early_is_cancelled_with_its_usage(traces, caplog, way):
+def test_an_async_stream_left_early_is_cancelled_with_its_usage(traces, caplog, way):
     async def main():
         with interaction():
             call = llm_request("m")
@@ -78,7 +77,7 @@ def test_b1_an_async_stream_left_early_is_cancelled_with_its_usage(traces, caplo
     assert_cancelled_with(traces, None if way == "never read" else 1, caplog)
 
 
-def test_b1_a_block_in_a_generator_that_another_task_closes_disturbs_neither(traces, caplog):
+def test_a_block_in_a_generator_that_another_task_closes_disturbs_neither(traces, caplog):
     async def generator():
         with llm_request("m"):
             yield
@@ -123,7 +122,7 @@ def test_no_plugin_runs_in_the_garbage_collector_and_a_dropped_span_ends_by_itse
     assert seen == [False] * 3
 
 
-def test_b2_the_readers_spans_are_not_the_streams_children_and_the_producers_are(traces):
+def test_the_readers_spans_are_not_the_streams_children_and_the_producers_are(traces):
     def produce():
         with execution():
             yield 1
@@ -159,7 +158,7 @@ def test_a_stream_that_fails_fails_its_span(traces):
     assert traces.tree("error.type") == "llm_request m [failed] error.type=ZeroDivisionError"
 
 
-def test_b3_a_cancelled_turn_ends_all_in_it_at_once(traces):
+def test_a_cancelled_turn_ends_all_in_it_at_once(traces):
     async def inside(*spans):
         async with spans[0]:
             await (inside(*spans[1:]) if spans[1:] else asyncio.Event().wait())
@@ -187,7 +186,7 @@ def test_b3_a_cancelled_turn_ends_all_in_it_at_once(traces):
 
 
 @pytest.mark.filterwarnings("error")
-def test_b3_a_task_cancelled_before_its_first_step_ends_its_span(traces):
+def test_a_task_cancelled_before_its_first_step_ends_its_span(traces):
     async def main():
         agent = subagent("A", kind="background")
         task = asyncio.create_task(agent.run(asyncio.sleep, 9))
@@ -201,7 +200,7 @@ def test_b3_a_task_cancelled_before_its_first_step_ends_its_span(traces):
     assert traces.one("subagent").attributes["turntrace.subagent.status"] == "cancelled"
 
 
-def test_b4_a_returned_error_fails_a_tool_and_a_refusal_denies_it(traces):
+def test_a_returned_error_fails_a_tool_and_a_refusal_denies_it(traces):
     with interaction():
         with tool("returns an error") as call:
             call.end(error="no such file")
@@ -340,7 +339,7 @@ def test_a_misuse_is_raised_under_test_and_otherwise_logged_once(traces, caplog,
     with pytest.raises(TypeError, match="turntrace"):
         misuse()
 
-    _runtime.config.strict = False
+    _warnings.strict = False
     misuse(), misuse()
     assert len(caplog.records) == 1
 
@@ -370,7 +369,7 @@ def agent_that_returns_and_raises():
     turntrace.flush()
 
 
-def test_b7_a_plugin_that_raises_in_every_hook_is_reported_once_and_changes_nothing(traces, caplog):
+def test_a_plugin_that_raises_in_every_hook_is_reported_once_and_changes_nothing(traces, caplog):
     def fail():
         raise RuntimeError("the prompt")
 
@@ -387,7 +386,7 @@ def test_b7_a_plugin_that_raises_in_every_hook_is_reported_once_and_changes_noth
     assert "the prompt" not in caplog.text
 
 
-def test_b7_a_turn_that_is_sampled_out_runs_as_ever(traces, caplog):
+def test_a_turn_that_is_sampled_out_runs_as_ever(traces, caplog):
     traces.configure(tracer_provider=TracerProvider(sampler=sampling.ALWAYS_OFF))
     agent_that_returns_and_raises()
 
@@ -395,14 +394,14 @@ def test_b7_a_turn_that_is_sampled_out_runs_as_ever(traces, caplog):
 
 
 @pytest.mark.parametrize("method", ["on_start", "on_end"])
-def test_b7_a_hosts_processor_that_raises_changes_nothing(traces, method):
+def test_a_hosts_processor_that_raises_changes_nothing(traces, method):
     traces.provider.add_span_processor(type("Broken", (SpanProcessor,), {method: lambda *a, **k: 1 / 0})())
-    _runtime.config.strict = False
+    _warnings.strict = False
 
     agent_that_returns_and_raises()
 
 
-def test_b7_with_no_provider_nothing_is_logged_started_or_imported(python):
+def test_with_no_provider_nothing_is_logged_started_or_imported(python):
     done = python("""
         import sys, threading
         import asyncio, turntrace

@@ -45,7 +45,7 @@ def test_the_nested_blocks_of_a_turn_make_its_tree(traces):
     assert {span.attributes["session.id"] for span in traces.spans} == {"s1"}
 
 
-def test_a1_pool_jobs_stay_with_the_turn_that_submitted_them(traces):
+def test_pool_jobs_stay_with_the_turn_that_submitted_them(traces):
     with ThreadPoolExecutor(2) as pool:
         for turn in "12":
             with interaction(agent=turn):
@@ -66,7 +66,7 @@ def test_a1_pool_jobs_stay_with_the_turn_that_submitted_them(traces):
     """)
 
 
-def test_a1_a_pool_thread_remembers_nothing_between_jobs(traces):
+def test_a_pool_thread_remembers_nothing_between_jobs(traces):
     seen = []
     with interaction(), ThreadPoolExecutor(1, initializer=lambda: seen.append(turntrace.current())) as pool:
         pool.submit(int).result()
@@ -106,7 +106,7 @@ def test_a_bare_thread_keeps_its_parent_only_while_the_turn_is_open(traces):
     """)
 
 
-def test_a2_started_spans_are_siblings_and_never_current(traces):
+def test_started_spans_are_siblings_and_never_current(traces):
     with interaction() as turn:
         a, b, c = (tool(name).start() for name in "abc")
         for span in (a, c, b):
@@ -117,7 +117,7 @@ def test_a2_started_spans_are_siblings_and_never_current(traces):
     assert traces.tree() == "interaction\n  tool a\n  tool b\n  tool c"
 
 
-def test_a3_callbacks_in_contexts_of_their_own_give_the_same_tree(traces, caplog):
+def test_callbacks_in_contexts_of_their_own_give_the_same_tree(traces, caplog):
     def callback(function, *args, **kwargs):
         return contextvars.Context().run(function, *args, **kwargs)
 
@@ -141,7 +141,7 @@ def test_a3_callbacks_in_contexts_of_their_own_give_the_same_tree(traces, caplog
     assert not caplog.records
 
 
-def test_a4_concurrent_turns_keep_their_sessions(traces):
+def test_concurrent_turns_keep_their_sessions(traces):
     async def turn(session):
         async with interaction(session_id=session):
             for span in (llm_request(session), tool(session)):
@@ -160,7 +160,7 @@ def test_a4_concurrent_turns_keep_their_sessions(traces):
 
 
 @pytest.mark.parametrize("in_threads", [False, True])
-def test_a5_concurrent_subagents_of_one_name_never_share_a_child(traces, in_threads):
+def test_concurrent_subagents_of_one_name_never_share_a_child(traces, in_threads):
     barrier = threading.Barrier(10)
 
     def work(n):
@@ -188,7 +188,7 @@ def test_a5_concurrent_subagents_of_one_name_never_share_a_child(traces, in_thre
         assert agents[read.parent.span_id] == read.attributes["turntrace.subagent.id"]
 
 
-def test_a6_work_in_a_finished_tools_context_goes_to_the_turn(traces):
+def test_work_in_a_finished_tools_context_goes_to_the_turn(traces):
     with interaction():
         with tool("bash"), execution():
             callback = contextvars.copy_context()
@@ -207,7 +207,7 @@ def test_late_work_stays_with_the_turn_that_caused_it_but_a_new_turn_does_not(tr
 
 
 @pytest.mark.parametrize("kind", ["fork", "background"])
-def test_a7_a_background_subagent_has_a_trace_of_its_own(traces, kind):
+def test_a_background_subagent_has_a_trace_of_its_own(traces, kind):
     async def main():
         steps = asyncio.Queue()
 
@@ -249,7 +249,7 @@ def test_a7_a_background_subagent_has_a_trace_of_its_own(traces, kind):
 
 
 @pytest.mark.parametrize("ending", ["succeeds", "fails", "never ends", "leaves a generator open"])
-def test_a8_the_hosts_context_is_what_it_was(traces, ending):
+def test_the_hosts_context_is_what_it_was(traces, ending):
     def generator():
         with tool("open"):
             yield

@@ -141,3 +141,13 @@ def test_a_token_that_cannot_be_read_gives_a_fresh_turn_and_a_warning(traces, ca
 
     assert (turn.on, turn.resumes, list(turn.open_spans), turn.otel.parent) == (True, None, [], None)
     assert "could not be read" in caplog.text
+
+
+def test_a_pause_leaves_alone_a_subagent_that_has_outlived_its_tool(traces):
+    with interaction() as turn:
+        with tool("launch"):
+            agent = subagent("A").start()
+        inside = tool("t", parent=agent).start()
+        token = turn.suspend()
+
+    assert (agent.outcome, inside.outcome, list(turntrace.resume(token).open_spans)) == (None, None, [])

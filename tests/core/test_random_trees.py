@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import itertools
-import random
 import threading
 from dataclasses import dataclass
 
-import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from turntrace import interaction
 from turntrace_hooks import hook
 from turntrace_llm import llm_request
@@ -39,20 +39,26 @@ PLACES = ["inline", "task", "pool", "thread", "late"]
 
 @dataclass
 class Node:
-    id: int
     kind: str
     form: str
     place: str
     children: list
+    id: int = 0
 
     @property
     def type(self):
         return self.kind.partition("/")[0]
 
 
-def grow(rng, ids, depth, kind=None):
-    children = [grow(rng, ids, depth + 1) for _ in range(rng.randint(depth < 2, 3) if depth < 4 else 0)]
-    return Node(next(ids), kind or rng.choice(list(FACTORIES)), rng.choice(FORMS), rng.choice(PLACES), children)
+def nodes(depth, kinds=tuple(FACTORIES)):
+    children = st.lists(nodes(depth + 1), min_size=int(depth < 2), max_size=3) if depth < 4 else st.builds(list)
+    return st.builds(Node, *map(st.sampled_from, (kinds, FORMS, PLACES)), children)
+
+
+def number(node, ids):
+    node.id = next(ids)
+    for child in node.children:
+        number(child, ids)
 
 
 def model(node, around, off, expected):
@@ -61,8 +67,7 @@ def model(node, around, off, expected):
         seen = [outer for outer, ended in around if outer.type not in off and (not ended or outer.type in SCOPES)]
         parent = link = None
         if node.type == "interaction":
-            scope = live_scope(around, off)
-            parent, link = (None, scope) if scope and scope.type == "interaction" else (scope, None)
+            parent, link = place_turn(around, off)
         else:
             reach = next(place for place, outer in enumerate(seen) if outer.type in SCOPES) + 1
             candidates = [outer for outer in seen[:reach] if outer.type not in LEAVES]
@@ -76,8 +81,18 @@ def model(node, around, off, expected):
         model(child, [(node, child.place == "late"), *around], off, expected)
 
 
-def live_scope(around, off):
-    return next((outer for outer, ended in around if outer.type in SCOPES - off and not ended), None)
+def place_turn(around, off):
+    """Linked to the open turn around it; or in the open subagent, or where that one's work goes if its type is off."""
+    for place, (outer, ended) in enumerate(around):
+        if outer.type == "interaction" and not ended:
+            return None, outer
+        if outer.type == "subagent" and not ended:
+            return next(
+                above
+                for above, has_ended in around[place:]
+                if above.type not in off | LEAVES and (not has_ended or above.type in SCOPES)
+            ), None
+    return None, None
 
 
 async def perform(node):
@@ -148,26 +163,34 @@ def without_threads_in_ended_scopes(node, scope_ended, off):
     return node
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_a_random_program_gives_the_tree_that_the_rules_say(traces, seed):
-    rng = random.Random(seed)
-    disabled = [name for name in SWITCHABLE if rng.random() < 0.2]
+@settings(
+    max_examples=150,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+@given(root=nodes(0, ["interaction"]), disabled=st.lists(st.sampled_from(SWITCHABLE), unique=True, max_size=3))
+def test_a_random_program_gives_the_tree_that_the_rules_say(traces, root, disabled):
     off = {*disabled, *(("tool.blocked_on_user", "tool.execution") if "tool" in disabled else ())}
-    root = without_threads_in_ended_scopes(grow(rng, itertools.count(1), 0, "interaction"), False, off)
+    number(root, itertools.count(1))
+    without_threads_in_ended_scopes(root, False, off)
     traces.configure(disable=disabled)
+    earlier = len(traces.spans)
     expected = {}
     model(root, [], off, expected)
 
     asyncio.run(perform(root))
 
-    nodes = {span.context.span_id: span.attributes["node"] for span in traces.spans}
+    spans = traces.spans[earlier:]
+    ids = {span.context.span_id: span.attributes["node"] for span in spans}
     found = {
         span.attributes["node"]: (
-            span.parent and nodes[span.parent.span_id],
-            nodes[span.links[0].context.span_id] if span.links else None,
+            span.parent and ids[span.parent.span_id],
+            ids[span.links[0].context.span_id] if span.links else None,
             span.attributes.get("turntrace.outcome"),
         )
-        for span in traces.spans
+        for span in spans
     }
     assert found == expected
-    assert len(nodes) == len(expected)
+    assert len(ids) == len(expected)

@@ -66,7 +66,7 @@ def test_a_parent_that_is_off_passes_its_children_on_to_its_own(traces):
 
 
 def test_a_name_that_is_both_means_the_type(traces):
-    config = turntrace.Config(disable=["subagent"])
+    config = turntrace.Setup(disable=["subagent"])
 
     assert config.decide_plugin("subagent") == (True, "installed")
     assert config.decide_type("subagent") == (False, "disable (the arguments of configure())")
@@ -111,14 +111,14 @@ def test_a_wrong_setting_names_its_source_and_the_likely_fix(traces, monkeypatch
 def test_the_standard_variable_switches_content(traces, monkeypatch, mode, on):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", mode)
 
-    assert turntrace.Config().settings["capture_content"] is on
+    assert turntrace.Setup().config.settings["capture_content"] is on
 
 
 def test_the_stronger_source_wins_between_enable_and_disable(traces, monkeypatch):
     monkeypatch.setenv("TURNTRACE_DISABLE", "hook")
-    assert turntrace.Config(enable=["hook"]).is_on("hook")
+    assert turntrace.Setup(enable=["hook"]).config.is_on("hook")
     monkeypatch.setenv("TURNTRACE_ENABLE", "tool")
-    assert not turntrace.Config(disable=["tool"]).is_on("tool")
+    assert not turntrace.Setup(disable=["tool"]).config.is_on("tool")
 
 
 def install(folder, entry_points, **modules):
@@ -141,7 +141,7 @@ def test_each_layer_wins_over_the_one_before_and_the_working_directory_is_none(p
     done = python(
         f"""
         import turntrace
-        config = turntrace.Config(namespace="given")
+        config = turntrace.Setup(namespace="given").config
         for name in {[*names, "capture_content"]}:
             print(config.settings[name], config.sources[name])
         """,
@@ -224,3 +224,63 @@ def test_a_custom_scope_says_so_keeps_late_work_and_gets_the_roll_up(traces):
 
     tree = traces.tree("turntrace.scope", "turntrace.usage.input_tokens")
     assert tree == "job turntrace.scope=True turntrace.usage.input_tokens=3\n  llm_request m\n  tool late"
+
+
+def test_an_unknown_value_of_the_standard_variable_warns_and_leaves_content_off(traces, monkeypatch, caplog):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "everything")
+    traces.configure()
+
+    assert interaction().start().config.settings["capture_content"] is False
+    assert "content stays off" in caplog.text
+
+
+def test_a_disabled_plugin_does_no_work(python):
+    done = python("""
+        import sys, turntrace
+        from opentelemetry.sdk.trace import TracerProvider
+        from turntrace_llm import llm_request
+
+        turntrace.configure(tracer_provider=TracerProvider(), disable=["llm"])
+        with turntrace.interaction() as turn:
+            llm_request("gpt-4o", "openai").end(input_tokens=1, output_tokens=1)
+        print("genai_prices" in sys.modules, "turntrace.usage.input_tokens" in turn.attributes)
+    """)
+
+    assert done.stdout == "False False\n"
+
+
+def test_a_child_that_lacks_a_plugin_runs_and_keeps_the_inherited_baggage(traces, python, monkeypatch):
+    class OnlyInTheParent:
+        @turntrace.hookimpl
+        def turntrace_child_env(self):
+            return {"TURNTRACE_ACME_FOLDER": "somewhere"}
+
+    monkeypatch.setenv("BAGGAGE", "tenant=a%20b;ttl=1,turntrace=stale")
+    traces.configure(plugins=[OnlyInTheParent()])
+    with interaction("s"):
+        env = turntrace.child_env()
+    program = "import turntrace; turntrace.configure(); print(turntrace.interaction().start().attributes['session.id'])"
+
+    assert env["BAGGAGE"].startswith("tenant=a%20b;ttl=1,turntrace=") and "stale" not in env["BAGGAGE"]
+    assert python(program, env=env).stdout == "s\n"
+    assert "unknown setting 'phaze'" in python(program, env=env | {"TURNTRACE_PHAZE": "1"}, check=False).stderr
+
+
+def test_a_turn_says_which_types_are_off(traces):
+    traces.configure(phase=2, disable=["hook"])
+    interaction().end()
+
+    assert set(traces.spans[0].attributes["turntrace.types_off"]) == {"hook", "subagent"}
+
+
+def test_a_plugin_can_give_an_orphan_a_parent(traces):
+    class Adopter:
+        @turntrace.hookimpl
+        def turntrace_orphan_parent(self, span):
+            return turn if span.fields["name"] == "mine" else None
+
+    traces.configure(plugins=[Adopter()])
+    turn = interaction().start()
+    tool("mine").end(), tool("other").end(), turn.end()
+
+    assert traces.tree() == "interaction\n  tool mine\ntool other"

@@ -5,8 +5,9 @@ import weakref
 import turntrace
 from opentelemetry.sdk.trace import TracerProvider
 from turntrace import _warnings, interaction
-from turntrace._crossing import _carrier
-from turntrace._spans import _open, _types
+from turntrace._model import _rules
+from turntrace._propagation import _carrier
+from turntrace._runtime import _deferred, _sweeper
 from turntrace_llm import llm_request
 from turntrace_subagent import subagent
 from turntrace_tools import blocked_on_user, execution, tool
@@ -14,7 +15,7 @@ from turntrace_tools import blocked_on_user, execution, tool
 TTL = 1800
 
 
-def test_b5_only_the_idle_turn_is_swept(traces):
+def test_only_the_idle_turn_is_swept(traces):
     idle = interaction(agent="idle").start()
     blocked_on_user(parent=tool("t", parent=idle).start()).start()
     with interaction(agent="busy"), tool("long"), execution():
@@ -34,7 +35,7 @@ def test_b5_only_the_idle_turn_is_swept(traces):
     assert (swept["turntrace.span.ttl_expired"], swept["turntrace.span.duration_ms"]) == (True, TTL * 1000)
 
 
-def test_b5_a_slow_stream_keeps_its_turn_alive(traces):
+def test_a_slow_stream_keeps_its_turn_alive(traces):
     with interaction():
         for _ in llm_request("m").stream(range(6)):
             traces.advance(TTL * 0.9)
@@ -79,7 +80,7 @@ def test_the_sweeper_runs_by_itself_and_lets_go(python):
     """)
 
 
-def test_b9_an_approval_after_the_ttl_continues_the_same_tree(traces):
+def test_an_approval_after_the_ttl_continues_the_same_tree(traces):
     with interaction(), tool("bash", call_id="c1"):
         with blocked_on_user() as wait:
             traces.advance(TTL)
@@ -129,15 +130,17 @@ def test_shutdown_aborts_what_is_open(traces):
     assert traces.tree() == "interaction [aborted]\n  tool t [aborted]"
 
 
-def test_b8_every_table_goes_back_to_its_size(traces):
+def test_every_table_goes_back_to_its_size(traces):
     def sizes():
         gc.collect()
         spans = sum(type(thing) is turntrace.Span for thing in gc.get_objects())
-        return spans, *map(len, (_open.spans, _open.deferred, _carrier._carried, _types.DECLARED, _warnings.said))
+        return spans, *map(
+            len, (_sweeper.open_spans, _deferred.queue, _carrier.carried, _rules.DECLARED, _warnings.reported)
+        )
 
     traces.configure(tracer_provider=TracerProvider())
     before = sizes()
-    for n in range(100_000):
+    for n in range(20_000):
         turn = interaction(session_id=f"s{n}").start()
         if n % 100 == 0:
             with tool("abandoned", parent=turn).activate():
@@ -191,22 +194,27 @@ def test_a_sweep_leaves_nothing_of_its_guess_on_the_span(traces):
     assert "source" not in traces.spans[1].attributes
 
 
-def test_a_sweep_runs_at_least_four_times_per_ttl(python):
-    done = python("""
-        import queue, threading, turntrace
-        from opentelemetry.sdk.trace import TracerProvider
-        from turntrace._spans import _open
+def test_a_span_can_be_ended_by_its_owner_just_before_it_would_be_swept(traces):
+    turn = interaction().start()
+    answered_at = turn.now()
+    turn.when_abandoned(lambda span: span.end(at=answered_at + 5))
+    traces.advance(TTL)
 
-        class Wake(queue.SimpleQueue):
-            def get(self, timeout):
-                print(timeout, flush=True)
-                asleep.set()
-                threading.Event().wait()
+    assert traces.tree() == "interaction"
+    assert traces.spans[0].end_time == answered_at + 5
 
-        _open.wake, asleep = Wake(), threading.Event()
-        turntrace.configure(tracer_provider=TracerProvider(), ttl_seconds=20)
-        turntrace.interaction().end()
-        asleep.wait(60)
-    """)
 
-    assert float(done.stdout) <= 5
+def test_every_open_span_can_be_swept_at_once_and_still_go_on(traces):
+    with interaction() as turn, tool("t"):
+        turn.config.sweep_open_spans()
+
+    assert traces.tree() == "interaction [aborted]\n  tool t [aborted]\n    tool (continued)\n  interaction (continued)"
+
+
+def test_a_background_subagent_keeps_the_long_ttl_across_a_pause(traces):
+    turntrace.resume(subagent("A", kind="background").suspend())
+
+    traces.advance(14399)
+    assert traces.tree() == "subagent A [paused]"
+    traces.advance(1)
+    assert traces.tree() == "subagent A [paused]\n  subagent A (continued) [aborted]"

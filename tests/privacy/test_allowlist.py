@@ -11,7 +11,7 @@ KEY = "sk-proj-Zx81madeUpKey0000000000"
 
 
 def screening(**settings):
-    return Screening(turntrace.Config(**settings))
+    return Screening(turntrace.Setup(**settings).config)
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,39 @@
 """Putting a configuration in force."""
 
-from __future__ import annotations
+from collections.abc import Iterable
+from typing import Any
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from ._propagation import _workers
+from ._propagation._carrier import from_environment
+from ._runtime import _flushing, _tracing
+from ._setup._setup import Setup, mention
 
-from ._spans import _runtime
-
-if TYPE_CHECKING:
-    from ._setup._config import Config
-
-adjust: Callable[[Config], None] | None = None  # for `turntrace.testing`
+default_tracer_provider: Any = None  # the `traces` fixture's
 
 
 def configure(*, plugins: Iterable[object] = (), **settings: Any) -> None:
     """Start tracing, or replace the settings for new spans. Raises ValueError for a wrong setting."""
-    from ._crossing._carrier import from_environment
-    from ._crossing._threads import follow
-    from ._setup._config import Config
+    if settings.get("tracer_provider") is None:
+        settings["tracer_provider"] = default_tracer_provider
+    tracing = Setup(plugins=plugins, **settings).tracing()
+    tracing.is_configured, tracing.on_refresh = True, _catch_up
+    tracing.remote_parent = from_environment()
+    tracing.refresh()
+    _tracing.activate(tracing)
+    _workers.follow()
+    tracing.hooks.ask("configure", tracing.config)
 
-    new = Config(plugins=plugins, **settings)
-    new.remote_parent = from_environment()
-    new.providers.ask_plugins = True
-    if adjust:
-        adjust(new)
-    _runtime.refresh(new)
-    _runtime.config = new
-    follow(new.settings["threads"])
-    new.hooks.ask("configure", new)
+
+def _set_up_for_host() -> _tracing.Tracing:
+    tracing = Setup(mention).tracing()
+    tracing.on_refresh = _catch_up
+    return tracing
+
+
+def _catch_up(providers_have_changed: bool) -> None:
+    if providers_have_changed:
+        _flushing.run_first_at_exit()
+    _workers.follow()
+
+
+_tracing.set_up_for_host = _set_up_for_host

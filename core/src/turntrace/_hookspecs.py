@@ -1,17 +1,14 @@
 """The hooks that a plugin may implement. Each implementation names only the arguments it needs."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pluggy
 
-if TYPE_CHECKING:
-    from ._setting import Setting
-    from ._setup._config import Config
-    from ._spans._span import Span
-    from ._spans._types import SpanType
+from ._runtime._config import Config
+from ._setting import Setting
+from ._spans._span import Span
+from ._spans._span_type import SpanType
 
 hookspec = pluggy.HookspecMarker("turntrace")
 hookimpl = pluggy.HookimplMarker("turntrace")
@@ -46,6 +43,11 @@ def turntrace_resolve_parent(span: Span, enclosing: list[Span]) -> Span | None:
 
 
 @hookspec
+def turntrace_orphan_parent(span: Span) -> Span | None:
+    """Return a parent for a span that is no turn, was given no parent, and has no turntrace span around it."""
+
+
+@hookspec
 def turntrace_span_start(span: Span) -> None:
     """A span has started. If its type is off, `span.on` is false and nothing is written."""
 
@@ -58,6 +60,11 @@ def turntrace_span_end(span: Span) -> None:
 @hookspec
 def turntrace_outcome(error: BaseException) -> str | None:
     """Return the outcome that an exception stands for if it is control flow, such as a framework's pause."""
+
+
+@hookspec
+def turntrace_attribute_rules() -> Mapping[str, Iterable[str]] | None:
+    """Say which of other libraries' attribute keys hold content, and which are safe to write."""
 
 
 @hookspec
@@ -77,4 +84,4 @@ def turntrace_flush() -> None:
 
 @hookspec
 def turntrace_shutdown() -> None:
-    """Flush, within a few seconds, and let go of files and threads. Spans may still follow."""
+    """Flush, within a few seconds, and release files and threads. Spans may still follow."""

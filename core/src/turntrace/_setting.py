@@ -1,10 +1,17 @@
 """How a setting is declared."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
+
+import attrs
+
+VARIABLE_PREFIX = "TURNTRACE_"
+INHERITED_VARIABLE = "INHERITED_TURNTRACE_SETTINGS"
+"""Lists the variables that a parent process has passed on, which may be for plugins that only it has."""
 
 
-class Setting(NamedTuple):
+@attrs.frozen
+class Setting:
     """A setting. `parse` takes a Python value or a variable's text, and raises ValueError saying what it expected."""
 
     name: str

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import _configure, _warnings
-from ._crossing import _threads
-from ._spans import _open, _runtime, _sweep
+from ._model import _outcomes
+from ._runtime import _clock, _deferred, _sweeper, _tracing
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
-
-    from ._setup._config import Config
 
 
 class Traces:
@@ -24,10 +22,20 @@ class Traces:
         from opentelemetry.sdk.trace import TracerProvider, sampling
         from opentelemetry.sdk.trace.export import SimpleSpanProcessor
         from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+        from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+
+        class UnseededIds(RandomIdGenerator):
+            """The SDK's own ids repeat when a test seeds `random`, as Hypothesis does."""
+
+            def generate_span_id(self) -> int:
+                return int.from_bytes(os.urandom(8)) | 1
+
+            def generate_trace_id(self) -> int:
+                return int.from_bytes(os.urandom(16)) | 1
 
         self.now = 1_700_000_000 * 10**9
         """The fake clock, in nanoseconds. Only `advance` moves it."""
-        self.provider = TracerProvider(sampler=sampling.DEFAULT_ON, shutdown_on_exit=False)
+        self.provider = TracerProvider(sampler=sampling.DEFAULT_ON, shutdown_on_exit=False, id_generator=UnseededIds())
         self._exporter = InMemorySpanExporter()
         self._order: dict[int, int] = {}
         order = self._order
@@ -44,14 +52,14 @@ class Traces:
 
     def advance(self, seconds: float) -> None:
         """Move the clock on, and sweep what has then been idle for its TTL."""
-        _sweep.sweep()
+        _sweeper.sweep_idle()
         self.now += round(seconds * 1e9)
-        _sweep.sweep()
+        _sweeper.sweep_idle()
 
     @property
     def spans(self) -> list[ReadableSpan]:
         """The SDK spans that have ended, in order of start."""
-        _open.finish_deferred()
+        _deferred.finish_queued()
         return sorted(self._exporter.get_finished_spans(), key=lambda span: self._order[span.context.span_id])
 
     def find(self, type_name: str) -> list[ReadableSpan]:
@@ -83,10 +91,6 @@ class Traces:
         __tracebackhide__ = True
         assert self.tree(*keys) == dedent(expected).strip()
 
-    def _adjust(self, config: Config) -> None:
-        config.clock, config.strict, config.remote_parent = lambda: self.now, True, None
-        config.settings["tracer_provider"] = config.settings["tracer_provider"] or self.provider
-
 
 def _row(span: ReadableSpan, keys: tuple[str, ...]) -> str:
     attributes: dict[str, Any] = dict(span.attributes or {})
@@ -102,14 +106,17 @@ def _row(span: ReadableSpan, keys: tuple[str, ...]) -> str:
 @pytest.fixture
 def traces(monkeypatch: pytest.MonkeyPatch) -> Iterator[Traces]:
     """Record this test's turntrace spans in memory, on a fake clock."""
-    for variable in [name for name in os.environ if name.startswith("TURNTRACE_")]:
+    for variable in [name for name in os.environ if name.startswith("TURNTRACE_") or name == "TRACEPARENT"]:
         monkeypatch.delenv(variable)
-    recording = Traces()
-    monkeypatch.setattr(_warnings, "said", set())
-    monkeypatch.setattr(_threads, "_following", _threads._following)
-    monkeypatch.setattr(_runtime, "config", _runtime.config)
-    monkeypatch.setattr(_configure, "adjust", recording._adjust)
+    recording, before = Traces(), _tracing.active
+    monkeypatch.setattr(_warnings, "reported", set())
+    monkeypatch.setattr(_warnings, "strict", True)
+    monkeypatch.setattr(_outcomes, "control_flow", dict(_outcomes.control_flow))
+    monkeypatch.setattr(_clock, "wall", lambda: recording.now)
+    monkeypatch.setattr(_clock, "monotonic", lambda: recording.now)
+    monkeypatch.setattr(_configure, "default_tracer_provider", recording.provider)
     recording.configure()
     yield recording
-    _sweep.abort_all()
-    _open.finish_deferred()
+    _sweeper.abort_all()
+    _deferred.finish_queued()
+    _tracing.activate(before)

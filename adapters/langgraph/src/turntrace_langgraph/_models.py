@@ -99,7 +99,7 @@ class _Reading:
 
 def note_first_chunk(request: Span) -> None:
     if request.on and request.first_item_time is None:
-        request.first_item_time = request.config.clock()
+        request.mark_item()
 
 
 @adapter.guarded

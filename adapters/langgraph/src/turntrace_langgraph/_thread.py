@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from turntrace import Config
+from turntrace import warn_once
 
 _CHANNEL = "__turntrace__"
 # The calls to make on a checkpointer, each answered with its result: the same steps then serve sync and async runs.
@@ -103,4 +103,4 @@ def _records(saved: Any) -> list[Any]:
 def _report(error: Exception) -> None:
     if not isinstance(error, StopIteration):
         problem = f"the checkpointer failed with {type(error).__name__}, so a resumed run may show as a new turn"
-        Config.warn_once("langgraph checkpointer", f"turntrace: {problem}")
+        warn_once("langgraph checkpointer", f"turntrace: {problem}")

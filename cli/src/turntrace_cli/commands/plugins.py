@@ -28,10 +28,10 @@ def command(script: str | None, as_json: bool, colour: bool | None) -> None:
     main = sys.modules["__main__"]
     own_file, main.__file__ = getattr(main, "__file__", None), script and os.path.abspath(script)
     try:
-        config = turntrace.Config(problems.append)
+        setup = turntrace.Setup(problems.append)
     finally:
         main.__file__ = own_file
-    report = _report(config)
+    report = _report(setup)
     if as_json:
         click.echo(json.dumps(report, default=str))
     else:
@@ -40,21 +40,20 @@ def command(script: str | None, as_json: bool, colour: bool | None) -> None:
         raise InputError("\n".join(problems))
 
 
-def _report(config: turntrace.Config) -> dict[str, Any]:
+def _report(setup: turntrace.Setup) -> dict[str, Any]:
+    config = setup.config
     packages = {each.name: each.dist for each in entry_points(group="turntrace") if each.dist}
     plugins = []
-    for name in sorted({*config.plugins, *config.failed_plugins}):
-        on, reason = config.decide_plugin(name)
-        if name in config.failed_plugins:
-            reason += f": {config.failed_plugins[name]!r}"
+    for name in sorted({*setup.plugins, *setup.failed_plugins}):
+        on, reason = setup.decide_plugin(name)
+        if name in setup.failed_plugins:
+            reason += f": {setup.failed_plugins[name]!r}"
         package = f"{packages[name].name} {packages[name].version}" if name in packages else ""
         plugins.append({"name": name, "on": on, "package": package, "reason": reason})
     types = []
     for name, span_type in sorted(config.types.items(), key=lambda item: (item[1].phase, item[0])):
-        on, reason = config.decide_type(name)
-        types.append(
-            {"name": name, "on": on, "plugin": config.owners[name], "phase": span_type.phase, "reason": reason}
-        )
+        on, reason = setup.decide_type(name)
+        types.append({"name": name, "on": on, "plugin": setup.owners[name], "phase": span_type.phase, "reason": reason})
     return {
         "plugins": plugins,
         "span_types": types,
@@ -88,6 +87,8 @@ def _table(headings: tuple[str, ...], items: list[dict[str, Any]]) -> Iterator[L
 def _text(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
     if isinstance(value, tuple | list):
         return ", ".join(map(str, value)) or "none"
     return "none" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)

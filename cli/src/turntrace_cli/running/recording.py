@@ -28,16 +28,17 @@ class Recording:
             self.variables["TURNTRACE_LABELS"] = _with_labels(os.environ.get("TURNTRACE_LABELS", ""), labels)
         try:
             with project.main_file(program.main_file):
-                self.config = turntrace.Config(labels=self.variables.get("TURNTRACE_LABELS"))
+                setup = turntrace.Setup(labels=self.variables.get("TURNTRACE_LABELS"))
         except ValueError as error:
             raise CannotRun(str(error).removeprefix("turntrace: ")) from None
+        self.config = setup.config
         self.folder = Path(self.config.settings["record_dir"]).absolute()
         self.variables |= {
             "TURNTRACE_RECORD_DIR": str(self.folder),
             channel.JOURNAL: journal,
             channel.SUPERVISOR: str(os.getpid()),
             channel.PROGRAM: program.main_file or "",
-            channel.IMPORTS: " ".join(_imports_that_start_tracing(self.config)),
+            channel.IMPORTS: " ".join(_imports_that_start_tracing(setup)),
         }
 
     def reached_python(self) -> bool:
@@ -62,9 +63,9 @@ def _quoted(text: str) -> str:
     return urllib.parse.quote(text, safe="", errors="surrogateescape")
 
 
-def _imports_that_start_tracing(config: turntrace.Config) -> Iterator[str]:
+def _imports_that_start_tracing(setup: turntrace.Setup) -> Iterator[str]:
     """Each plugin's own module, and the library that each adapter waits for."""
-    for name, plugin in config.plugins.items():
+    for name, plugin in setup.plugins.items():
         module = plugin.__name__ if isinstance(plugin, ModuleType) else type(plugin).__module__
         package = module.partition(".")[0]
         yield module if name == "run" else package

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._warnings import report_failure, reraise_interruption
+from .._warnings import report_plugin_failure, reraise_interruption
 from ._values import CutContent, Gated, JsonCopier, sanitize_text, to_json
 
 Redactors = Sequence[tuple[str, Callable[[str, Any], Any]]]
@@ -21,7 +21,7 @@ def capture(key: str, value: Any, redactors: Redactors, limit: int, *, quote_tex
         try:
             redacted = redact(key, copy)
         except Exception as error:
-            report_failure(f"plugin {plugin!r}", error)
+            report_plugin_failure(plugin, error)
             return None
         copy = JsonCopier().copy(copy if redacted is None else redacted)
 

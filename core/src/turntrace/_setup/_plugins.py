@@ -1,14 +1,13 @@
-"""Finding plugins, and calling them so that one's failure reaches nobody else."""
+"""Finding the plugins, and their implementations of the hooks."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pluggy
 
 from .. import _hookspecs
-from .._warnings import guarded, warn_once
-
-Calls = tuple[tuple[str, Callable[..., Any]], ...]
+from .._runtime._hooks import Hooks
+from .._warnings import reraise_interruption, warn_once
 
 
 def load(passed: Iterable[object]) -> tuple[dict[str, object], dict[str, Exception]]:
@@ -21,6 +20,7 @@ def load(passed: Iterable[object]) -> tuple[dict[str, object], dict[str, Excepti
         try:
             plugins[entry.name] = entry.load()
         except Exception as error:
+            reraise_interruption(error)
             failed[entry.name] = error
     for plugin in passed:
         if all(plugin is not known for known in plugins.values()):
@@ -29,37 +29,23 @@ def load(passed: Iterable[object]) -> tuple[dict[str, object], dict[str, Excepti
     return plugins, failed
 
 
-class Hooks:
-    """Each hook's implementations in pluggy's order. Calling them ourselves is quicker, and isolates each."""
-
-    def __init__(self, plugins: Mapping[str, object]) -> None:
-        manager = pluggy.PluginManager("turntrace")
-        manager.add_hookspecs(_hookspecs)
-        for name, plugin in plugins.items():
-            try:
-                manager.register(plugin, name)
-            except Exception as error:
-                warn_once(f"plugin {name!r}", f"turntrace: plugin {name!r} does not fit the hooks: {error}")
-                if manager.has_plugin(name):
-                    manager.unregister(name=name)
-        self.calls: dict[str, Calls] = {
-            hook.removeprefix("turntrace_"): tuple(_calls(caller)) for hook, caller in vars(manager.hook).items()
-        }
-        self.keep(lambda plugin: True)
-
-    def keep(self, is_on: Callable[[str], bool]) -> None:
-        self.calls = {hook: tuple(call for call in calls if is_on(call[0])) for hook, calls in self.calls.items()}
-        self.span_start = self.calls["span_start"]
-        self.span_end = self.calls["span_end"]
-        self.resolve_parent = self.calls["resolve_parent"]
-
-    def ask(self, hook: str, *args: object) -> dict[str, Any]:
-        """Call every implementation, and return the answers by plugin."""
-        answers = {name: guarded(name, call, *args) for name, call in self.calls[hook]}
-        return {name: answer for name, answer in answers.items() if answer is not None}
+def hooks_of(plugins: Mapping[str, object]) -> Hooks:
+    """pluggy checks and orders the implementations. Calling them ourselves is quicker, and isolates each."""
+    manager = pluggy.PluginManager("turntrace")
+    manager.add_hookspecs(_hookspecs)
+    for name, plugin in plugins.items():
+        try:
+            manager.register(plugin, name)
+        except Exception as error:
+            reraise_interruption(error)
+            warn_once(f"plugin {name!r}", f"turntrace: plugin {name!r} does not fit the hooks: {error}")
+            if manager.has_plugin(name):
+                manager.unregister(name=name)
+    callers = vars(manager.hook).items()
+    return Hooks({hook.removeprefix("turntrace_"): tuple(_implementations(caller)) for hook, caller in callers})
 
 
-def _calls(caller: pluggy.HookCaller) -> Iterable[tuple[str, Callable[..., Any]]]:
+def _implementations(caller: pluggy.HookCaller) -> Iterator[tuple[str, Callable[..., Any]]]:
     for impl in reversed(caller.get_hookimpls()):
         name = impl.plugin_name
         if caller.spec is None or impl.wrapper or impl.hookwrapper:
@@ -68,8 +54,9 @@ def _calls(caller: pluggy.HookCaller) -> Iterable[tuple[str, Callable[..., Any]]
         elif impl.argnames == caller.spec.argnames:
             yield name, impl.function
         else:
-            yield name, _picking(impl.function, [caller.spec.argnames.index(arg) for arg in impl.argnames])
+            yield name, _with_only(impl.function, [caller.spec.argnames.index(arg) for arg in impl.argnames])
 
 
-def _picking(function: Callable[..., Any], places: list[int]) -> Callable[..., Any]:
-    return lambda *args: function(*[args[place] for place in places])
+def _with_only(function: Callable[..., Any], indexes: list[int]) -> Callable[..., Any]:
+    """Takes all of a hook's arguments, and passes on those that the function names."""
+    return lambda *args: function(*[args[index] for index in indexes])

@@ -5,16 +5,27 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import attrs
 
 from .. import _privacy
-from .._setting import Setting, suggestion
+from .._model import _labels
+from .._setting import INHERITED_VARIABLE, VARIABLE_PREFIX, Setting, suggestion
+from .._warnings import reraise_interruption, warn_once
 
 PHASE1, PHASE2, PHASE3 = {"phase": 1}, {"phase": 2}, {"phase": 3}
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_CAPTURE_MODES = {
+    **dict.fromkeys(("span_only", "span_and_event", "true", "on", "yes", "1"), True),
+    **dict.fromkeys(("no_content", "event_only", "false", "off", "no", "0"), False),
+}
 
 
-class Given(NamedTuple):
+@attrs.frozen
+class Given:
+    """A value that someone has given for a setting."""
+
     name: str
     value: Any
     source: str
@@ -50,6 +61,7 @@ CORE_SETTINGS = [
     *_privacy.SETTINGS,
     Setting("ttl_seconds", 1800, Setting.positive),
     Setting("threads", True, Setting.switch),
+    Setting("labels", {}, _labels.parse_setting),
 ]
 
 
@@ -69,6 +81,7 @@ def layers(arguments: Mapping[str, Any], complain: Callable[[str], None]) -> lis
         try:
             return _listed(profiles[name].load(), f"the profile {name!r}")
         except Exception as error:
+            reraise_interruption(error)
             complain(f"the profile {name!r} ({profiles[name].value}) is not a mapping that can be imported: {error}")
             return []
 
@@ -97,14 +110,22 @@ def _from_project(complain: Callable[[str], None]) -> list[Given]:
             table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("turntrace", {})
             return _listed(table, f"[tool.turntrace] of {path}")
     except (OSError, ValueError, AttributeError) as error:
+        reraise_interruption(error)
         complain(f"cannot read [tool.turntrace] of {path}: {error}")
     return []
 
 
 def _from_environment() -> Iterable[Given]:
+    # This variable is shared with other libraries, so a value that we do not know is no reason to stop the program.
     if mode := os.environ.get(CAPTURE_VARIABLE, "").strip().lower():
-        modes = {"span_only": True, "span_and_event": True, "no_content": False, "event_only": False}
-        yield Given("capture_content", modes.get(mode, mode), CAPTURE_VARIABLE)
+        if mode not in _CAPTURE_MODES:
+            warn_once(CAPTURE_VARIABLE, f"turntrace: {CAPTURE_VARIABLE}={mode!r} is unknown, so content stays off")
+        yield Given("capture_content", _CAPTURE_MODES.get(mode, False), CAPTURE_VARIABLE)
     for variable, value in sorted(os.environ.items()):
-        if variable.startswith("TURNTRACE_") and value:
-            yield Given(variable.removeprefix("TURNTRACE_").lower(), value, variable)
+        if variable.startswith(VARIABLE_PREFIX) and value:
+            yield Given(variable.removeprefix(VARIABLE_PREFIX).lower(), value, variable)
+
+
+def is_inherited(source: str) -> bool:
+    """Whether this source is a variable that `child_env()` has passed on."""
+    return source in os.environ.get(INHERITED_VARIABLE, "").split(",")

@@ -1,1 +1,1 @@
-"""What a span is, who its parent is, and how it starts and ends."""
+"""A span: its parts, its lifecycle, and the forms in which callers use it."""

@@ -15,7 +15,7 @@ class RecordScreen:
     """Follows this process's settings, such as `TURNTRACE_ALLOW_ATTRIBUTES`. `capture_content` adds to them."""
 
     def __init__(self, *, capture_content: bool = False) -> None:
-        config = turntrace.Config(_mention, capture_content=capture_content or None)
+        config = turntrace.Setup(_mention, capture_content=capture_content or None).config
         self._gate, self._screening = config.gate, Screening(config)
         pairs = os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "").split(",")
         self._users_resource_keys = {pair.partition("=")[0].strip() for pair in pairs}

@@ -21,11 +21,6 @@ def _name_the_tool(span: Span) -> None:
         span.set_attribute("tool.name", call.fields.get("name"))
 
 
-def _refuse_if_blocking(span: Span) -> None:
-    if span.fields.get("blocking") is True and (call := span.nearest("tool")):
-        call.state["refused"] = True
-
-
 HOOK = SpanType(
     "hook",
     parents=("tool", "subagent", "interaction"),
@@ -34,7 +29,6 @@ HOOK = SpanType(
     identity=("event", "name"),
     event="hook_call",
     prepare=_name_the_tool,
-    conclude=_refuse_if_blocking,
 )
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from turntrace import Span, hookimpl
 
 from ._cost import ROLLED_UP, expect_request, priced_usage
 
-_USAGE, _BENEATH = "llm.usage", "llm.beneath"
+_USAGE, _BENEATH, _WRITTEN = object(), object(), object()  # keys in spans' state
 _SECONDS = [0.01 * 2**step for step in range(14)]
 _TOKENS = [4.0**step for step in range(14)]
 _LABELS = ("gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.response.model")
@@ -29,6 +29,8 @@ def count_usage(request: Span) -> None:
         request.set(time_to_first_chunk=(request.first_item_time - request.start_time) / 1e9)
     usage = priced_usage(request)
     request.state[_USAGE].update(usage)
+    if fields.get("cost_incomplete"):
+        request.state[_USAGE]["cost_incomplete"] = True
     if request.config.providers.meter:
         _measure(request, usage)
 
@@ -41,10 +43,14 @@ def turntrace_span_end(span: Span) -> None:
     complete = priced = True
     for usage in span.state[_BENEATH]:
         complete = complete and "input_tokens" in usage and "output_tokens" in usage
-        priced = priced and "cost_usd" in usage
+        priced = priced and "cost_usd" in usage and "cost_incomplete" not in usage
         for name, count in usage.copy().items():
             totals[name] = totals.get(name, 0) + count
     prefix = f"{span.config.namespace}.usage."
+    if span.swept:
+        span.state[_WRITTEN] = totals
+    elif written := span.state.get(_WRITTEN):  # a continuation has only what was added since the sweep
+        totals = {name: added for name in totals if (added := totals[name] - written.get(name, 0)) > 0}
     for name in ROLLED_UP:
         if name in totals:
             span.set_attribute(prefix + name, totals[name])
@@ -55,7 +61,12 @@ def turntrace_span_end(span: Span) -> None:
 
 
 def _measure(request: Span, usage: dict[str, Any]) -> None:
-    histogram, labels = request.config.providers.histogram, request.labels(*_LABELS)
+    histogram, labels = request.config.providers.histogram, request.summary(*_LABELS)
+    if request.tally:
+        seconds = (request.end_time - request.start_time) / 1e9
+        histogram("gen_ai.client.operation.duration", "s", _SECONDS).record(
+            seconds, labels | request.summary("error.type")
+        )
     if request.tally and isinstance(wait := request.fields.get("time_to_first_chunk"), int | float):
         histogram("gen_ai.client.operation.time_to_first_chunk", "s", _SECONDS).record(wait, labels)
     for side in ("input", "output"):

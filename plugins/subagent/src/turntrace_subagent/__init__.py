@@ -1,8 +1,9 @@
 """Subagents: the caller opens one, and the callee runs inside it."""
 
 import os
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal, Unpack
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from turntrace import Field, MessageFields, Setting, Span, SpanType, hookimpl
 
@@ -10,6 +11,7 @@ __all__ = ["Subagent", "subagent"]
 
 Kind = Literal["foreground", "fork", "background"]
 _SUSPICIOUS_DEPTH = 5
+_SECONDS = [0.1 * 2**step for step in range(13)]
 
 
 class SubagentResult(MessageFields, total=False):
@@ -21,7 +23,7 @@ class SubagentFields(SubagentResult, total=False):
     name: Annotated[str | None, Field("NS.subagent.name", "gen_ai.agent.name")]
     kind: Annotated[Kind | None, Field("NS.subagent.invocation_kind")]
     agent_id: Annotated[str | None, Field("NS.subagent.id", "gen_ai.agent.id", genai=("NS.subagent.id",))]
-    model: Annotated[str | None, Field("gen_ai.request.model")]
+    model: Annotated[str | None, Field("gen_ai.request.model", once=True)]
     built_in: Annotated[bool | None, Field("NS.subagent.is_built_in")]
     request_id: Annotated[str | None, Field("NS.subagent.invoking_request_id")]
 
@@ -52,11 +54,17 @@ def _write_status(span: Span) -> None:
     if span.swept:
         span.set(terminate_reason="ttl_swept")
     if providers.meter and span.tally:
-        labels = span.labels(f"{prefix}.name", f"{prefix}.invocation_kind", f"{prefix}.status")
+        labels = span.summary(f"{prefix}.name", f"{prefix}.invocation_kind", f"{prefix}.status")
         providers.counter(f"{prefix}.execution.count", "{execution}").add(1, labels)
 
 
-FOREGROUND = SpanType(
+def _type_for(fields: Mapping[str, Any]) -> SpanType:
+    kind = fields.get("kind")
+    return DETACHED if isinstance(kind, str) and kind in ("fork", "background") else FOREGROUND
+
+
+_subagent_type = partial(
+    SpanType,
     "subagent",
     parents=("tool",),
     phase=3,
@@ -68,8 +76,10 @@ FOREGROUND = SpanType(
     prepare=_place_in_lineage,
     conclude=_write_status,
     event="subagent_execution",
+    resume_as=_type_for,
 )
-DETACHED = replace(FOREGROUND, linked=True, ttl_seconds="background_ttl_seconds")
+FOREGROUND = _subagent_type()
+DETACHED = _subagent_type(linked=True, ttl_seconds="background_ttl_seconds")
 
 if TYPE_CHECKING:
 
@@ -92,8 +102,7 @@ def subagent(
 ) -> Subagent:
     """One run of a subagent. A fork or background one gets a trace of its own, linked to the span that launched it."""
     own = {"name": name, "kind": kind, "agent_id": agent_id, "model": model, "built_in": built_in}
-    span_type = DETACHED if isinstance(kind, str) and kind in ("fork", "background") else FOREGROUND
-    return Subagent(span_type, {**own, "request_id": request_id, **fields}, parent)
+    return Subagent(_type_for(own), {**own, "request_id": request_id, **fields}, parent)
 
 
 @hookimpl
@@ -104,3 +113,12 @@ def turntrace_span_types() -> list[SpanType]:
 @hookimpl
 def turntrace_settings() -> list[Setting]:
     return [Setting("background_ttl_seconds", 14400, Setting.positive)]
+
+
+@hookimpl
+def turntrace_span_end(span: Span) -> None:
+    """Measure every agent's run: a subagent's, and a turn's."""
+    if span.type.operation == "invoke_agent" and span.config.providers.meter and span.tally:
+        labels = span.summary("gen_ai.operation.name", "gen_ai.agent.name", "error.type")
+        seconds = (span.end_time - span.start_time) / 1e9
+        span.config.providers.histogram("gen_ai.invoke_agent.duration", "s", _SECONDS).record(seconds, labels)

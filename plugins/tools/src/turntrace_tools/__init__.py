@@ -4,20 +4,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 
 from turntrace import Field, Span, SpanType, hookimpl
 
+from ._fingerprint import fingerprint
+
 __all__ = ["Tool", "Wait", "blocked_on_user", "execution", "tool"]
 
 Decision = Literal["proceed_once", "proceed_always", "auto_approved", "cancel", "aborted", "error"]
-_REFUSED, _RAN = "refused", "ran"  # in a tool's state; any plugin may set the first
+_APPROVALS = ("proceed_once", "proceed_always", "auto_approved")
+_REFUSED, _RAN = object(), object()  # keys in a tool's state
+_SECONDS = [0.01 * 2**step for step in range(14)]
 
 
 class ToolContent(TypedDict, total=False):
-    arguments: Annotated[Any, Field("gen_ai.tool.call.arguments", content=True)]
-    result: Annotated[Any, Field("gen_ai.tool.call.result", content=True)]
+    arguments: Annotated[Any, Field("gen_ai.tool.call.arguments", content=True, describe=fingerprint, once=True)]
+    result: Annotated[Any, Field("gen_ai.tool.call.result", content=True, once=True)]
 
 
 class ToolFields(ToolContent, total=False):
-    name: Annotated[str | None, Field("gen_ai.tool.name")]
-    call_id: Annotated[str | None, Field("gen_ai.tool.call.id")]
+    name: Annotated[str | None, Field("gen_ai.tool.name", once=True)]
+    call_id: Annotated[str | None, Field("gen_ai.tool.call.id", once=True)]
 
 
 class WaitFields(TypedDict, total=False):
@@ -32,7 +36,7 @@ class ExecutionFields(TypedDict):
 def _name_the_tool(span: Span) -> None:
     if call := span.nearest("tool"):
         span.set_attribute("tool.name", call.fields.get("name"))
-        if span.type is EXECUTION:
+        if span.type.name == EXECUTION.name:
             call.state[_RAN] = True
 
 
@@ -41,17 +45,23 @@ def _decide(wait: Span) -> None:
         wait.set(decision="aborted", source="system")
     elif wait.outcome in ("failed", "denied") and "decision" not in wait.fields:
         wait.set(decision="error" if wait.outcome == "failed" else "cancel")
-    if call := wait.nearest("tool"):
-        call.state[_REFUSED] = wait.fields.get("decision") == "cancel"
+    decision = wait.fields.get("decision")
+    if (decision == "cancel" or decision in _APPROVALS) and (call := wait.nearest("tool")):
+        call.state[_REFUSED] = decision == "cancel"
 
 
-def _deny_if_refused(call: Span) -> None:
+def _conclude_tool(call: Span) -> None:
     if call.state.get(_REFUSED) and call.outcome == "completed" and _RAN not in call.state:
         call.outcome = "denied"
+    providers = call.config.providers
+    if providers.meter and call.tally:
+        labels = call.summary("gen_ai.operation.name", "gen_ai.tool.name", "error.type")
+        seconds = (call.end_time - call.start_time) / 1e9
+        providers.histogram("gen_ai.execute_tool.duration", "s", _SECONDS).record(seconds, labels)
 
 
 TOOL = SpanType(
-    "tool", operation="execute_tool", fields=ToolFields, identity=("name", "call_id"), conclude=_deny_if_refused
+    "tool", operation="execute_tool", fields=ToolFields, identity=("name", "call_id"), conclude=_conclude_tool
 )
 WAIT = SpanType(
     "tool.blocked_on_user",
@@ -81,7 +91,7 @@ def tool(name: str, call_id: str | None = None, *, parent: Span | None = None, *
 
 
 def blocked_on_user(*, parent: Span | None = None, **fields: Unpack[WaitFields]) -> Wait:
-    """The wait for a person to approve a tool call."""
+    """The wait for a person: to approve a tool call, or to answer the agent's question."""
     return Wait(WAIT, {**fields}, parent)
 
 
@@ -93,3 +103,10 @@ def execution(*, parent: Span | None = None, **fields: Unpack[ExecutionFields]) 
 @hookimpl
 def turntrace_span_types() -> list[SpanType]:
     return [TOOL, WAIT, EXECUTION]
+
+
+@hookimpl
+def turntrace_span_end(span: Span) -> None:
+    """A hook that blocks a call refuses it, as a person can."""
+    if span.type.name == "hook" and span.fields.get("blocking") is True and (call := span.nearest("tool")):
+        call.state[_REFUSED] = True

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
-from ._hookspecs import hookimpl
-from ._spans._plan import Field
-from ._spans._span import Span
-from ._spans._types import SpanType
+from .._hookspecs import hookimpl
+from .._model._fields import Field
+from .._spans._span import Span
+from .._spans._span_type import SpanType
 
 
 class MessageFields(TypedDict, total=False):

@@ -1,1 +1,0 @@
-"""Keeping the parent across threads, queues, processes and pauses."""

@@ -1,0 +1,1 @@
+"""Keeping the parent and the labels across threads, queues, processes and pauses."""

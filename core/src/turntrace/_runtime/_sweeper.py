@@ -1,0 +1,116 @@
+"""The table of open spans, and the thread that ends those that nobody else will."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+from .._forks import after_fork
+from .._native_threads import native_threads
+from .._warnings import call_plugin, report_failure
+from . import _clock, _deferred
+from ._idle import IdleTimer
+
+_SWEEPS_PER_TTL = 8
+_LONGEST_PERIOD_SECONDS = 60
+
+
+class OpenSpan(Protocol):
+    on: bool
+
+    def sweep(self) -> None: ...
+
+    def abort(self) -> None: ...
+
+
+open_spans: dict[OpenSpan, IdleTimer] = {}
+"""In order of start. Whoever pops a span from here writes it, so no span is written twice."""
+
+lock = native_threads.RLock()
+"""Held from popping a span to sweep until it is marked as swept."""
+
+shortest_ttl = float("inf")
+_alarm = native_threads.allocate_lock()  # releasing it wakes the thread; unlike an Event, that is safe in a finalizer
+_is_running = False
+
+
+def watch(ttl_seconds: float) -> None:
+    """See that the sweeper runs, and often enough for this TTL."""
+    global shortest_ttl, _is_running
+    with lock:
+        _deferred.watch_the_collector()
+        if not _is_running:
+            with suppress(RuntimeError):  # the interpreter is exiting, and ends what is open itself
+                native_threads.start_new_thread(_keep_sweeping, ())
+                _is_running = True
+        shortest_ttl = min(shortest_ttl, ttl_seconds)
+    _wake()
+
+
+def defer(finish: Callable[[], None]) -> None:
+    _deferred.queue.append(finish)
+    _wake()
+
+
+def sweep_idle() -> None:
+    """Sweep the spans in and beneath which nothing has happened for their TTL."""
+    now = _clock.monotonic()
+    busy: set[IdleTimer] = set()
+    for span, timer in _children_first():
+        if timer.has_expired(now) and timer not in busy:
+            timer.pass_activity_on(timer.last_activity)
+            _abandon(span, timer, span.sweep)
+        else:
+            outer = timer.outer
+            while outer is not None and outer not in busy:
+                busy.add(outer)
+                outer = outer.outer
+
+
+def sweep_all() -> None:
+    for span, timer in _children_first():
+        _abandon(span, timer, span.sweep)
+
+
+def abort_all() -> None:
+    for span, timer in _children_first():
+        _abandon(span, timer, span.abort)
+
+
+def _children_first() -> list[tuple[OpenSpan, IdleTimer]]:
+    return list(open_spans.copy().items())[::-1]
+
+
+def _abandon(span: OpenSpan, timer: IdleTimer, end: Callable[[], None]) -> None:
+    if callback := timer.on_abandon:
+        call_plugin("when_abandoned", callback, span)
+    end()  # this does nothing if the callback has ended the span
+
+
+def _wake() -> None:
+    with suppress(RuntimeError):  # it has been woken already
+        _alarm.release()
+
+
+def _keep_sweeping() -> None:
+    swept_at = time.monotonic()
+    while True:
+        due = swept_at + min(shortest_ttl / _SWEEPS_PER_TTL, _LONGEST_PERIOD_SECONDS)
+        _alarm.acquire(timeout=max(0, due - time.monotonic()))
+        try:
+            _deferred.finish_queued()
+            if time.monotonic() >= due:
+                swept_at = time.monotonic()
+                sweep_idle()
+        except Exception as error:
+            with suppress(Exception):  # under the `traces` fixture it is raised again, and this thread must go on
+                report_failure("the sweep", error)
+
+
+@after_fork
+def _start_afresh() -> None:
+    """The parent process ends its own spans. In the child they only serve as parents."""
+    global lock, shortest_ttl, _alarm, _is_running
+    open_spans.clear()
+    lock, _alarm = native_threads.RLock(), native_threads.allocate_lock()
+    shortest_ttl, _is_running = float("inf"), False
