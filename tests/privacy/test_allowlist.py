@@ -43,6 +43,8 @@ def screening(**settings):
         ("gen_ai.prompt.0.tool_calls.0.id", "call_1", "…"),
         ("tool.parameters.pin", 1234, "…"),
         ("gen_ai.prompt.name", "greeting", "greeting"),
+        ("llm.token_count.prompt", 629, 629),
+        ("llm.openai.messages", "[]", "…"),
         ("prompt.id", "p1", "p1"),
         ("process.command_args", ("claude", "-p", "hi"), "…"),
         ("url.full", "https://ann:pw@host:81/bot1:TOKEN/send?text=words", "https://host:81"),
@@ -83,6 +85,7 @@ def test_content_that_the_app_sets_by_its_key_does_not_reach_the_hosts_provider(
     with tool("t") as span:
         span.set_attribute("gen_ai.input.messages", [{"role": "user", "content": "private"}])
         span.set_attribute("gen_ai.output.messages.0.content", "private")
+        span.set_attribute("input.value", "private")
         span.set_attribute("plan", f"gold tier {KEY}")
 
     attributes = traces.one("tool").attributes
@@ -141,3 +144,22 @@ def test_a_librarys_span_says_which_content_was_cut():
     given = {"input.value": "x" * 200, "output.value": "short", "ai.prompt": json.dumps(["y" * 60] * 9)}
     written = screening(capture_content=True, content_max_chars=100).attributes(given, ours=False)
     assert written["turntrace.content.cut"] == ("input.value", "ai.prompt")
+
+
+def test_our_span_says_which_content_was_cut(traces):
+    traces.configure(capture_content=True, content_max_chars=100)
+    tool("long", arguments="short").end(result=["x" * 30] * 60)
+    tool("short", arguments="short").end(result="short")
+
+    cut = [span.attributes.get("turntrace.content.cut") for span in traces.spans]
+    assert cut == [("gen_ai.tool.call.result",), None]
+
+
+def test_a_plugin_declares_its_librarys_keys():
+    class Keys:
+        @turntrace.hookimpl
+        def turntrace_attribute_rules(self):
+            return {"content": ["acme.question"], "safe": ["acme.index_name"]}
+
+    given = {"acme.question.id": "q1", "acme.index_name": "all orders"}
+    assert screening(plugins=[Keys()]).attributes(given, ours=False) == given | {"acme.question.id": "…"}

@@ -91,8 +91,9 @@ def _find(phrase: str, message: str, taken: list[tuple[int, int]]) -> tuple[int,
     """Where a phrase stands in the message, apart from the places that longer phrases have taken."""
     if sum(map(str.isalpha, phrase)) < 2 or (phrase.isascii() and phrase.isidentifier()):
         # Punctuation, or a single word such as a dictionary's key, is too easily found inside the data.
-        is_word = phrase.strip().isalnum() or phrase.isidentifier()
-        starts = [0] if is_word else [0, len(message) - len(phrase)]
+        # A word counts only at the start. Punctuation also counts at the end, and right after another phrase.
+        is_word = phrase.isspace() or phrase.strip().isalnum() or phrase.isidentifier()
+        starts = [0] if is_word else [0, len(message) - len(phrase), *(end for _, end in taken)]
     else:
         starts = [message.find(phrase), message.rfind(phrase)]
     for start in starts:

@@ -45,7 +45,7 @@ _OPENTELEMETRY = {
         db.mongodb.collection rpc.system rpc.system.name rpc.service rpc.method aws.region
         messaging.system messaging.operation messaging.operation.name messaging.destination.name
         messaging.destination.template celery.task_name celery.action celery.state
-        mcp.method.name graphql.operation.name feature_flag.key
+        mcp.method.name mcp.server.name graphql.operation.name feature_flag.key
     """,
     "word": """
         http.request.method_original db.response.status_code rpc.response.status_code db.client.connection.state
@@ -118,7 +118,7 @@ _GEMINI_CLI = {
 
 _CODEX = {
     "safe": "provider_name mcp_server tool_namespace hook.event_name",
-    "word": "slug originator codex.op approval_policy sandbox_policy wire_api tool_origin target from",
+    "word": "slug originator codex.op approval_policy sandbox_policy wire_api tool_origin target from abort_reason",
 }
 
 _VERCEL_AI = {
@@ -162,7 +162,7 @@ _OPENLLMETRY = {
 }
 
 _LITELLM = {
-    "content": "llm.*.messages llm.*.choices llm.*.input llm.*.prompt llm.*.system llm.*.contents hidden_params",
+    "content": "llm.*.messages llm.*.choices hidden_params",
     "namespace": "litellm.*",
 }
 

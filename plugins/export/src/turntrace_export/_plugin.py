@@ -5,12 +5,18 @@ from typing import Any
 from turntrace import Config, Setting, hookimpl
 
 from . import _running
+from ._attribute_rules import RULES
 from ._settings import SETTINGS, wants_recording
 
 
 @hookimpl
 def turntrace_settings() -> list[Setting]:
     return SETTINGS
+
+
+@hookimpl
+def turntrace_attribute_rules() -> dict[str, list[str]]:
+    return RULES
 
 
 @hookimpl(trylast=True)

@@ -1,15 +1,14 @@
-"""The privacy gate, applied to each part of a span or a log record.
+"""The privacy gate, applied to each part of a span, a log record or a metric.
 
 The parts are plain values here, so that spans made in this process and spans that were received pass the same rules.
 """
 
+import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from turntrace import Config
-
-from ._attribute_rules import RULES
 
 OUR_SCOPE = "turntrace"
 Attributes = Mapping[str, Any]
@@ -23,7 +22,6 @@ class Screening:
 
     def __init__(self, config: Config) -> None:
         self._gate = config.gate
-        self._gate.add_rules(RULES)
 
     def attributes(self, attributes: Attributes, *, ours: bool) -> Attributes:
         """Those of a span, a link, a scope or a log record. It is the same object if nothing had to change."""
@@ -86,3 +84,25 @@ class Screening:
     def word(self, text: object) -> str:
         """A scope's name or version, an event's name, a severity or a schema's URL."""
         return str(self._gate.attributes({"event.name": str(self._gate.sanitize(text))})["event.name"])
+
+    def metrics(self, data: Any) -> Any:
+        """A copy of the SDK's `MetricsData`. A library's labels and exemplars repeat the attributes of its spans."""
+        return self._metric_part(data, ours=False)
+
+    def _metric_part(self, part: Any, *, ours: bool) -> Any:
+        if isinstance(part, list | tuple):
+            return [self._metric_part(each, ours=ours) for each in part]
+        if not dataclasses.is_dataclass(part) or isinstance(part, type):
+            return part
+        if scope := getattr(part, "scope", None):
+            ours = scope.name == OUR_SCOPE
+        changes: dict[str, Any] = {}
+        for field in dataclasses.fields(part):
+            value = getattr(part, field.name)
+            if field.name in ("attributes", "filtered_attributes"):
+                changes[field.name] = self.attributes(value or {}, ours=ours)
+            elif field.name == "resource":
+                changes[field.name] = type(value)(self.attributes(value.attributes, ours=True), value.schema_url)
+            else:
+                changes[field.name] = self._metric_part(value, ours=ours)
+        return dataclasses.replace(part, **changes)

@@ -1,0 +1,3 @@
+from tests.export.conftest import box, collector
+
+__all__ = ["box", "collector"]
