@@ -32,6 +32,7 @@ NO_CALLS_HOME = {
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
     "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
 }
@@ -118,6 +119,9 @@ def faults_of_turn(turn, script):
     if turn.get("labels", {}).get("stack") != "yes":
         yield "the label is missing"
 
+    types = [span["type"] for span in spans_of(turn)]
+    if types.count("llm_request") != len(script.replies) or "subagent" in types:
+        yield f"the tree has {types.count('llm_request')} model calls and {types.count('subagent')} subagents"
     tools = [span["name"] for span in spans_of(turn) if span["type"] == "tool"]
     if len(tools) != 1 or not tools[0].endswith("get_weather"):
         yield f"the tools are {tools}"

@@ -3,10 +3,11 @@
 import os
 import tempfile
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import click
 
-from turntrace_cli.running import programs, summary
+from turntrace_cli.running import listening, programs, summary
 from turntrace_cli.running.recording import Recording
 from turntrace_cli.running.supervisor import Supervisor
 
@@ -27,17 +28,32 @@ def command(is_module: bool, name: str, args: tuple[str, ...]) -> None:
       turntrace run claude -p "Fix the test"
     """
     program = programs.module(name, args) if is_module else programs.script_or_command(name, args)
-    with ExitStack() as stack:
-        journal = os.path.join(stack.enter_context(tempfile.TemporaryDirectory(prefix="turntrace-")), "journal")
-        open(journal, "x").close()
-        recording = Recording(program, {}, journal)
-        if python := programs.python_without_turntrace(program):
-            summary.say(f"turntrace is not installed for {python}, so that Python runs untraced.")
+    sender = listening.sender_of(program, listen=False)
+    with tempfile.TemporaryDirectory(prefix="turntrace-", ignore_cleanup_errors=True) as folder:
+        recording = Recording(program, {}, journal=Path(folder, "journal"))
+        obstacle = _obstacle(program, sender)
+        if obstacle:
+            summary.say(obstacle)
         supervisor = Supervisor()
-        try:
-            code = supervisor.run(program, {**os.environ, **recording.variables})
-        except OSError as error:
-            raise programs.CannotRun(f"cannot run {name!r}: {error.strerror}", 126) from None
+        with ExitStack() as stack:
+            environment = {**os.environ, **recording.variables}
+            if sender and not obstacle:
+                program, variables = sender.sending_to(stack.enter_context(listening.receiving(recording)))
+                environment.update(variables)
+            try:
+                code = supervisor.run(program, environment)
+            except OSError as error:
+                raise programs.CannotRun(f"cannot run {name!r}: {error.strerror}", 126) from None
         with suppress(OSError, KeyboardInterrupt):
-            summary.print_summary(recording, explain=not python)
+            summary.print_summary(recording, sender, explain=not obstacle)
     supervisor.exit_as(code)
+
+
+def _obstacle(program: programs.Program, sender: listening.Sender | None) -> str | None:
+    """Why the command will not be recorded, if that is known before it starts."""
+    if sender:
+        if chosen := sender.own_endpoint():
+            return f"{chosen} says where {sender.name} sends its traces, so we will record nothing that goes there."
+    elif python := programs.python_without_turntrace(program):
+        return f"turntrace is not installed for {python}, so that Python runs untraced."
+    return None

@@ -13,15 +13,18 @@ from turntrace_export.files import files_of_run
 from . import channel, project
 from .programs import CannotRun, Program
 
+_MOST_MESSAGES = 20
 _PLUGINS_THAT_PATCH_NOTHING = ("export", "llm", "logbridge", "run")
 
 
 class Recording:
     """The files of a run are known by an id in their names. Raises `CannotRun` for a wrong setting."""
 
-    def __init__(self, program: Program, labels: Mapping[str, str], journal: str) -> None:
+    def __init__(self, program: Program, labels: Mapping[str, str], journal: Path) -> None:
         self.id = os.urandom(4).hex()
-        self._journal = journal
+        journal.touch()
+        self._journal = str(journal)
+        self._own_messages: dict[str, None] = {}
         # Variables, not arguments: they outlive the program's own `configure()`, and reach its subprocesses.
         self.variables = {"TURNTRACE_RUN_ID": self.id}
         if labels:
@@ -35,7 +38,7 @@ class Recording:
         self.folder = Path(self.config.settings["record_dir"]).absolute()
         self.variables |= {
             "TURNTRACE_RECORD_DIR": str(self.folder),
-            channel.JOURNAL: journal,
+            channel.JOURNAL: self._journal,
             channel.SUPERVISOR: str(os.getpid()),
             channel.PROGRAM: program.main_file or "",
             channel.IMPORTS: " ".join(_imports_that_start_tracing(setup)),
@@ -46,8 +49,12 @@ class Recording:
         return bool(channel.read(self._journal, channel.STARTED))
 
     def messages(self) -> list[str]:
-        """What the program's descendants would have printed."""
-        return channel.read(self._journal, channel.MESSAGE)
+        """What the program's descendants, and our receiver, would have printed."""
+        return [*channel.read(self._journal, channel.MESSAGE), *self._own_messages][:_MOST_MESSAGES]
+
+    def add_message(self, message: str) -> None:
+        if len(self._own_messages) < _MOST_MESSAGES:
+            self._own_messages[message] = None
 
     def files(self) -> list[Path]:
         folders = {self.folder, *map(Path, channel.read(self._journal, channel.FOLDER))}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from .listening import Sender
 from .recording import Recording
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def say(message: str) -> None:
         click.echo(f"turntrace: {safe(message.removeprefix('turntrace: ').rstrip())}", err=True)
 
 
-def print_summary(recording: Recording, explain: bool) -> None:
+def print_summary(recording: Recording, sender: Sender | None, explain: bool) -> None:
     """With `explain`, a run without turns gets the likely cause."""
     from turntrace_cli.views import print_turns
 
@@ -34,7 +35,7 @@ def print_summary(recording: Recording, explain: bool) -> None:
         say(message)
     turns, count = _last_turns(recording.files())
     if not turns:
-        say(f"no turns were recorded. {_why_none(recording) if explain else ''}")
+        say(f"no turns were recorded. {_why_none(recording, sender) if explain else ''}")
         return
     click.echo(err=True)
     print_turns(turns, sys.stderr)
@@ -61,9 +62,13 @@ def _last_turns(files: Sequence[Path]) -> tuple[list["Turn"], int]:
     return connect(last), count
 
 
-def _why_none(recording: Recording) -> str:
+def _why_none(recording: Recording, sender: Sender | None) -> str:
     if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return "OTEL_SDK_DISABLED turns all tracing off."
+    if sender and recording.files():
+        return f"What {sender.name} sent holds no model call, tool or agent."
+    if sender:
+        return f"Nothing arrived from {sender.name}."
     if not recording.reached_python():
         return "The command started no Python that has turntrace installed. If it sends OTLP, add --listen."
     return "See `turntrace plugins` for the libraries that are traced, or wrap each in `turntrace.interaction()`."
