@@ -11,6 +11,7 @@ import httpx2
 
 from examples.scripted_model import Call, Reply, respond
 
+NOWHERE = "http://127.0.0.1:9"
 HISTORY = [{"role": "system", "content": "You are a coding agent."}, {"role": "user", "content": "Fix the test."}]
 ANSWER = Reply("word " * 30, input_tokens=1200, cache_read_tokens=800)
 LOOK = Reply(calls=[Call("read", path="test_app.py")], input_tokens=1200, cache_read_tokens=800)
@@ -21,19 +22,23 @@ async def trickle(parts):
         yield part
 
 
-def connect(cls, steps, on_step, stream=False):
+def http_client(library, model, steps, on_step, stream):
+    """`library` is httpx or httpx2, whichever the client is built on."""
     counter = itertools.count()
 
     def handle(request):
         on_step(step := next(counter) % steps)
         reply = LOOK if step < steps - 1 and not stream else ANSWER
-        asked = json.loads(request.content) if stream else {"model": "claude-sonnet-4-5" if claude else "gpt-4o"}
+        asked = json.loads(request.content) if stream else {"model": model}
         status, headers, parts = respond(reply, request.url.path, asked)
-        return httpx2.Response(status, headers=headers, content=trickle(parts))
+        return library.Response(status, headers=headers, content=trickle(parts))
 
-    claude = "Anthropic" in cls.__name__
-    http = httpx2.AsyncClient(transport=httpx2.MockTransport(handle))
-    return cls(base_url="http://127.0.0.1:9", api_key="unused", http_client=http)
+    return library.AsyncClient(transport=library.MockTransport(handle))
+
+
+def connect(cls, steps, on_step, stream=False):
+    model = "claude-sonnet-4-5" if "Anthropic" in cls.__name__ else "gpt-4o"
+    return cls(base_url=NOWHERE, api_key="unused", http_client=http_client(httpx2, model, steps, on_step, stream))
 
 
 async def read(path: str) -> str:
@@ -67,6 +72,49 @@ def anthropic(steps, on_step, stream=False):
 
     create = connect(AsyncAnthropic, steps, on_step, stream).messages.create
     return client_loop(functools.partial(create, model="claude-sonnet-4-5", max_tokens=999), steps, stream)
+
+
+def litellm(steps, on_step, stream=False):
+    import httpx
+    import litellm
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    client = AsyncHTTPHandler(client=http_client(httpx, "claude-sonnet-4-5", steps, on_step, stream))
+    options = {"api_base": NOWHERE, "api_key": "unused", "client": client, "max_tokens": 999}
+    return client_loop(
+        functools.partial(litellm.acompletion, model="anthropic/claude-sonnet-4-5", **options), steps, stream
+    )
+
+
+def google_genai(steps, on_step, stream=False):
+    import httpx
+    from google import genai
+
+    options = {
+        "base_url": NOWHERE,
+        "httpx_async_client": http_client(httpx, "gemini-2.5-flash", steps, on_step, stream),
+    }
+    client = genai.Client(api_key="unused", http_options=options)
+
+    def create(messages, stream):
+        roles = {"user": "user", "assistant": "model"}
+        contents = [{"role": roles[message["role"]], "parts": [{"text": message["content"]}]} for message in messages]
+        generate = client.aio.models.generate_content_stream if stream else client.aio.models.generate_content
+        return generate(model="gemini-2.5-flash", contents=contents)
+
+    return client_loop(create, steps, stream)
+
+
+def claude_agent_sdk(steps, on_step):
+    import claude_agent_sdk as sdk
+
+    from .scripted_claude import ScriptedClaude
+
+    async def run():
+        async for _ in sdk.query(prompt=HISTORY[1]["content"], transport=ScriptedClaude(steps, on_step)):
+            pass
+
+    return run
 
 
 def openai_agents(steps, on_step):

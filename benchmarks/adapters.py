@@ -21,12 +21,21 @@ import turntrace
 from . import adapter_apps
 from .harness import ROUNDS, Contender, Work, clean_environment, compare, report
 
-OFFLINE = {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "LANGSMITH_TRACING": "false", "PYTHONHASHSEED": "0"}
+OFFLINE = {
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "PYTHONHASHSEED": "0",
+}
 OFFICIAL, OPENINFERENCE = "opentelemetry.instrumentation.genai.", "openinference.instrumentation."
 OFFICIAL_OPENAI = OFFICIAL + "openai:OpenAIInstrumentor"
 PEERS = {
     "openai": {"official": [OFFICIAL_OPENAI], "OpenInference": [OPENINFERENCE + "openai:OpenAIInstrumentor"]},
     "anthropic": {"built-in": [], "OpenInference": [OPENINFERENCE + "anthropic:AnthropicInstrumentor"]},
+    "litellm": {"OpenInference": [OPENINFERENCE + "litellm:LiteLLMInstrumentor"]},
+    "google_genai": {"OpenInference": [OPENINFERENCE + "google_genai:GoogleGenAIInstrumentor"]},
+    "claude_agent_sdk": {"OpenInference": [OPENINFERENCE + "claude_agent_sdk:ClaudeAgentSDKInstrumentor"]},
     "openai_agents": {
         # It leaves the model calls to the client's instrumentor.
         "official": [OFFICIAL + "openai_agents:OpenAIAgentsInstrumentor", OFFICIAL_OPENAI],
@@ -38,7 +47,7 @@ PEERS = {
         "OpenInference": [OPENINFERENCE + "langchain:LangChainInstrumentor"],
     },
 }
-CLIENTS = ("openai", "anthropic")
+CLIENTS = ("openai", "anthropic", "litellm", "google_genai")
 STEPS, LONG, EARLY, LATE = 5, 500, 10, 490
 
 
