@@ -1,7 +1,15 @@
 """The OpenTelemetry conventions for generative AI, with the older and the unofficial spellings of their keys."""
 
 from turntrace_analysis.dialect import Dialect
+from turntrace_analysis.draft import Draft
 from turntrace_analysis.spans import AGENT, WORKFLOW
+
+
+def _revise(draft: Draft) -> None:
+    for span in draft.spans:
+        if span.type == "tool" and "tools/call " in span.name:  # an MCP client has the tool only in the span's name
+            span.name = span.name.partition("tools/call ")[2]
+
 
 dialect = Dialect(
     "genai",
@@ -58,4 +66,5 @@ dialect = Dialect(
         "session_id": ["session.id", "gen_ai.conversation.id"],
     },
     outcomes={"tool.failure_kind": {"cancelled": "cancelled", "denied": "denied"}, "success": {"false": "failed"}},
+    revise=_revise,
 )

@@ -2,13 +2,13 @@
 
 from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENT, UNTYPED, Span, ancestors_of
+from turntrace_analysis.spans import AGENT, UNTYPED, WORKFLOW, Span, ancestors_of, nearest_above
 
 _QUICKEST_ANSWER_NS = 10_000_000
+_STREAMS = (".astream_chat", ".stream_chat", ".astream_complete", ".stream_complete")
 
 
 def _revise(draft: Draft) -> None:
-    """Its instrumentors give a kind by the name of a class, so a parser can be an `AGENT` and a helper an `LLM`."""
     own = [span for span in draft.spans if span.dialect is dialect]
     requests = [span for span in own if span.type == "llm_request"]
     names_models = any(span.call and span.call.model for span in requests)
@@ -16,26 +16,48 @@ def _revise(draft: Draft) -> None:
         if _calls_no_model(span, names_models):
             draft.retype(span, UNTYPED, span.record.name)
             span.call = None
+        elif span.record.name.endswith(_STREAMS):
+            _last_as_long_as_the_stream(span)
+    _settle_agents(draft, [span for span in own if span.type == AGENT and not span.fact("agent")])
+
+
+def _settle_agents(draft: Draft, unnamed: list[Span]) -> None:
+    """Any class with "agent" in its name is an `AGENT`, be it a parser, and so is a workflow around agents."""
     holds_work = ancestors_of([span for span in draft.spans if span.call or span.type == "tool"])
-    for span in own:
-        is_described = span.call or span.fact("agent") or span.fact("model")
-        if (
-            span.parent
-            and span.type == AGENT
-            and span not in holds_work
-            and not is_described
-            and "agent" in span.record.name.lower()
-        ):
+    for span in unnamed:
+        is_described = span.call or span.fact("model")
+        if span.parent and span not in holds_work and not is_described and "agent" in span.record.name.lower():
             draft.retype(span, UNTYPED, span.record.name)
+    above = nearest_above(draft.spans, frozenset({AGENT, "tool"}))
+    holds_agent = {above[span] for span in draft.spans if span.type == AGENT}
+    for span in unnamed:
+        if span in holds_agent:
+            draft.retype(span, WORKFLOW)
+
+
+def _last_as_long_as_the_stream(request: Span) -> None:
+    """LlamaIndex's span can end on returning the stream, which the step around it then reads."""
+    step = request.parent
+    if step is None or step.type != UNTYPED or request.duration > (step.end - request.start) / 2:
+        return
+    scope = request.record.scope
+    if not any(other.start > request.start and other.record.scope == scope for other in step.children):
+        request.end = step.end
 
 
 def _calls_no_model(span: Span, names_models: bool) -> bool:
+    """Every method of a model's class is an `LLM`, even one that only prepares a request."""
     if span.call is None or span.call.is_reported or span.outcome != "completed":
         return False
     if any(key.startswith(("llm.output_messages", "embedding.embeddings")) for key in span.attributes):
         return False
+    is_stream = span.record.name.endswith(_STREAMS)
     is_private_method = span.record.name.rpartition(".")[2].startswith("_")
-    return is_private_method or span.duration < _QUICKEST_ANSWER_NS or (names_models and not span.call.model)
+    return (
+        is_private_method
+        or (span.duration < _QUICKEST_ANSWER_NS and not is_stream)
+        or (names_models and not span.call.model)
+    )
 
 
 dialect = Dialect(
@@ -55,7 +77,7 @@ dialect = Dialect(
         "cost_usd": ["llm.cost.total"],
         "tool": ["tool.name"],
         "call_id": ["tool.id", "tool_call.id"],
-        "agent": ["agent.name"],
+        "agent": ["agent.name", "graph.node.id"],
     },
     revise=_revise,
 )

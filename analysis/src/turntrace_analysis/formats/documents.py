@@ -95,6 +95,7 @@ class Stub(Wire):
 
     trace_id: str
     end_time_unix_nano: int | None = None
+    attributes: msgspec.Raw = msgspec.Raw()
 
 
 class _ScopeStubs(Wire):

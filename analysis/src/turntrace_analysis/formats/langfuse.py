@@ -80,6 +80,8 @@ def _record(observation: _Observation, shared: dict[str, Any]) -> Record:
     # What came by OTLP keeps its attributes, resource and scope in the metadata.
     metadata = _mapping(observation.metadata)
     attributes = {**shared, **_facts(observation), **_mapping(metadata.get("attributes"))}
+    if observation.type == "AGENT" and "openinference.span.kind" in attributes:
+        del attributes["gen_ai.operation.name"]  # that dialect knows which of its agents are real
     end = observation.end_time or (observation.start_time if observation.type == "EVENT" else None)
     return Record(
         trace_id=_hex(observation.trace_id, 32),

@@ -22,7 +22,7 @@ def unreported_in(spans: list[Span]) -> list[str]:
             suspected.add("tool")
     if not suspected:
         return []
-    suspected -= {CATEGORY_OF.get(span.type) for span in spans}
+    suspected -= {CATEGORY_OF.get(span.type) for span in spans if span.duration or span.type != "llm_request"}
     return [category for category in CATEGORIES if category in suspected]
 
 

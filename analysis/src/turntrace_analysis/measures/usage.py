@@ -20,7 +20,7 @@ class Usage(msgspec.Struct, gc=False):
     reasoning_tokens: int = 0
     cost_usd: float = 0.0
     unreported: int = 0
-    """Calls without token counts."""
+    """Calls without token counts, or with only one side counted."""
     unpriced: int = 0
     """Calls without a cost, or with a part of it missing."""
     reported: int = 0
@@ -72,9 +72,15 @@ def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:
         call.cache_write_tokens or 0,
         call.reasoning_tokens or 0,
         cost or 0.0,
-        0 if has_counts else 1,
+        0 if has_counts and not _lacks_a_side(call) else 1,
         1 if is_incomplete else 0,
         1 if has_counts else 0,
         0 if cost is None else 1,
         1 if call.is_total and not has_requests else 0,
     )
+
+
+def _lacks_a_side(call: Call) -> bool:
+    if call.output_tokens is None:
+        return (call.billing or {}).get("operation") != "embeddings" and "embed" not in (call.model or "")
+    return call.input_tokens is None

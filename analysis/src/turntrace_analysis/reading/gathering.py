@@ -3,20 +3,23 @@
 A quick first pass learns which traces each block has a part of. The second lets a trace go after its last block.
 """
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
-from turntrace_export.otlp import Record, hex_id
+from turntrace_export.otlp import Record, Scope, hex_id
 
 from turntrace_analysis.formats.documents import Contents, decode_all, skim
 from turntrace_analysis.formats.salvage import CUT_SHORT
 from turntrace_analysis.reading.files import Block
 from turntrace_analysis.tree.build import build_trace
-from turntrace_analysis.tree.groups import Group, Joint, by_group, is_grouped_by_trace, joints_of, log_key, resolve
+from turntrace_analysis.tree.groups import Group, Joint, by_group, is_grouped_by_trace, joints_of, log_key
+from turntrace_analysis.tree.twin_traces import Sighting, sightings_in
 from turntrace_analysis.turn import Trace
 
 _MAX_DAMAGE = 100
+_TOKENS = re.compile(rb"[tT]oken")
 
 
 class Survey(NamedTuple):
@@ -26,6 +29,8 @@ class Survey(NamedTuple):
     """Its trace ids, and the keys of the groups that its log records join."""
     joints: Collection[Joint]
     last_end: int
+    counting_scopes: Collection[str]
+    """The scopes that may have counted tokens."""
 
 
 def survey(block: Block) -> Survey:
@@ -35,10 +40,22 @@ def survey(block: Block) -> Survey:
         stubs = [stub for _, _, stubs in groups for stub in stubs]
         spellings = {stub.trace_id for stub in stubs}
         last_end = max([stub.end_time_unix_nano or 0 for stub in stubs], default=0)
-        return Survey([hex_id(spelling, 32) for spelling in spellings], (), last_end)
+        counting = {
+            _name(scope) for _, scope, stubs in groups if any(_TOKENS.search(stub.attributes) for stub in stubs)
+        }
+        return Survey([hex_id(spelling, 32) for spelling in spellings], (), last_end, counting)
     spans, logs = decode_all(data, lambda line, cause: None)
     keys = {hex_id(span.trace_id, 32) for span in spans} | set(filter(None, map(log_key, logs)))
-    return Survey(list(keys), joints_of(spans, logs), max((span.end_time_unix_nano or 0 for span in spans), default=0))
+    last_end = max((span.end_time_unix_nano or 0 for span in spans), default=0)
+    return Survey(list(keys), joints_of(spans, logs), last_end, {each.scope for each in sightings_in(spans)})
+
+
+def sightings(block: Block) -> list[Sighting]:
+    return sightings_in(decode_all(block.read(), lambda line, cause: None).spans)
+
+
+def _name(scope: Scope | None) -> str:
+    return (scope and scope.name) or ""
 
 
 class Tally(msgspec.Struct):
@@ -97,12 +114,12 @@ class Share(msgspec.Struct):
 def plan(
     blocks: Sequence[Block],
     surveys: Sequence[Survey],
+    aliases: dict[str, str],
     open: list[Record],
     only: Collection[str] | None = None,
     parts: int = 1,
 ) -> list[Share]:
     """Cuts the blocks into runs, and gives each trace to the run in which it ends. `only` are trace ids."""
-    aliases = resolve(joint for each in surveys for joint in each.joints)
     wanted = None if only is None else {aliases.get(trace_id, trace_id) for trace_id in only}
     shares = [Share(aliases) for _ in range(parts)]
     owners: dict[str, int] = {}

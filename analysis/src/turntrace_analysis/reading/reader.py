@@ -1,11 +1,12 @@
 """Opens what the user named, and hands out its traces."""
 
 import contextlib
+import itertools
 import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from turntrace_export.files import default_folder
@@ -15,9 +16,11 @@ from turntrace_analysis.errors import InputError, NoTurn, printable
 from turntrace_analysis.measures.prices import configured_prices
 from turntrace_analysis.reading import workers
 from turntrace_analysis.reading.files import Block, File, files_in
-from turntrace_analysis.reading.gathering import Share, Survey, Tally, plan, survey
+from turntrace_analysis.reading.gathering import Share, Survey, Tally, plan, sightings, survey
 from turntrace_analysis.reading.refusal import why_not_a_trace
 from turntrace_analysis.reading.side_files import open_spans
+from turntrace_analysis.tree.groups import resolve
+from turntrace_analysis.tree.twin_traces import twin_traces
 from turntrace_analysis.turn import Trace
 
 MAX_WARNINGS = 10
@@ -52,6 +55,8 @@ class Reader:
         self.first_damage = ""
         self._open: list[Record] = []
         self._surveys: dict[Block, Survey] = {}
+        self._aliased: Sequence[Block] = ()
+        self._aliases: dict[str, str] = {}
         configured_prices.cache_clear()
         # Side files first: a span that ends meanwhile is then in a recording, whose size is taken afterwards.
         for path, is_named in self._find():
@@ -66,11 +71,9 @@ class Reader:
     def traces(self, blocks: Sequence[Block] | None = None, only: Collection[str] | None = None) -> Iterator[Trace]:
         """Every trace once, whole, in no particular order: of `blocks` if given, and with an id in `only` if given."""
         blocks = self._blocks() if blocks is None else blocks
-        size = sum(block.size for block in blocks)
-        if only is not None:
-            size = 0  # this goes on while the caller prints, and progress would get in its way
-        surveys = [self.survey(block) for block in self._reporting(blocks, size, 0, _FIRST_PASS)]
-        [share] = plan(blocks, surveys, self._open, only=only)
+        # Chosen traces are read while the caller prints, and progress would get in its way.
+        size = sum(block.size for block in blocks) if only is None else 0
+        [share] = plan(blocks, *self._first_pass(blocks, size, map), self._open, only=only)
         yield from share.traces(self._reporting(share.blocks, size, _FIRST_PASS, 1))
         self._take_note(share.tally)
 
@@ -86,9 +89,8 @@ class Reader:
             return [summary(_dismantled_after_use(self.traces(blocks)))]
         summaries, tally = [], Tally()
         with workers.pool(count) as pool:
-            found = pool.map(survey, blocks, chunksize=16)
-            surveys = [each for _, each in zip(self._reporting(blocks, size, 0, _FIRST_PASS), found, strict=True)]
-            shares = plan(blocks, surveys, self._open, parts=count * _SHARES_EACH)
+            first_pass = self._first_pass(blocks, size, partial(pool.map, chunksize=16))
+            shares = plan(blocks, *first_pass, self._open, parts=count * _SHARES_EACH)
             steps = self._reporting(shares, size, _FIRST_PASS, 1)
             for _, (result, its_tally) in zip(steps, pool.map(partial(_summarise, summary), shares), strict=True):
                 summaries.append(result)
@@ -101,6 +103,20 @@ class Reader:
         if block not in self._surveys:
             self._surveys[block] = survey(block)
         return self._surveys[block]
+
+    def _first_pass(
+        self, blocks: Sequence[Block], size: int, map: Callable[..., Iterator[Any]]
+    ) -> tuple[list[Survey], dict[str, str]]:
+        """What each block holds, and which traces belong together."""
+        new = [block for block in blocks if block not in self._surveys]
+        self._surveys.update(zip(self._reporting(new, size, 0, _FIRST_PASS), map(survey, new), strict=True))
+        surveys = [self._surveys[block] for block in blocks]
+        if self._aliased != blocks:
+            joints = [joint for each in surveys for joint in each.joints]
+            if len({scope for each in surveys for scope in each.counting_scopes}) > 1:
+                joints += twin_traces(itertools.chain.from_iterable(map(sightings, blocks)))
+            self._aliased, self._aliases = blocks, resolve(joints)
+        return surveys, self._aliases
 
     def _reporting(self, items: Sequence[_T], size: int, since: float, until: float) -> Iterator[_T]:
         for number, item in enumerate(items, 1):

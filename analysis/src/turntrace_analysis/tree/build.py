@@ -15,13 +15,14 @@ from turntrace_analysis.tree.interpret import interpret, interpret_log
 from turntrace_analysis.tree.links import connect
 from turntrace_analysis.tree.retries import find_retries
 from turntrace_analysis.tree.turns import find_turns, resolve_workflows
+from turntrace_analysis.tree.twin_traces import sightings_in, twin_traces
 from turntrace_analysis.turn import Trace, Turn
 
 
 def build_turns(spans: Iterable[Record], logs: Iterable[LogRecord] = ()) -> list[Turn]:
     """The turns among records of any traces, in order of start and linked both ways. The records are not changed."""
     spans, logs = list(spans), list(logs)
-    groups = by_group(spans, logs, resolve(joints_of(spans, logs)))
+    groups = by_group(spans, logs, resolve([*joints_of(spans, logs), *twin_traces(sightings_in(spans))]))
     return connect(turn for group in groups.values() for turn in build_trace(group.spans, group.logs).turns)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENTS, Span, nearest_above
+from turntrace_analysis.spans import AGENTS, Span, ancestors_of, nearest_above
 from turntrace_analysis.tree.calls import combined
 
 _SLACK_NS = 5_000_000
@@ -18,9 +18,11 @@ _WORK = AGENTS | {"tool", "llm_request"}
 
 def merge_duplicates(draft: Draft) -> None:
     _merge_nested(draft)
+    had_requests = ancestors_of([span for span in draft.spans if span.type == "llm_request"])
     for types in (AGENTS, frozenset({"llm_request"}), frozenset({"tool"})):
         _merge_side_by_side(draft, types)
     _drop_inferred_tools(draft)
+    _drop_emptied_agents(draft, had_requests)
 
 
 def _merge_nested(draft: Draft) -> None:
@@ -142,19 +144,20 @@ def _is_same(one: Span, other: Span) -> bool:
         return False
     if one.is_exact and other.is_exact and one.record.scope == other.record.scope:
         return not _distance(one, other)  # else they are two workers that do the same at the same time
-    return _nearly_coincide(one, other)
+    has_same_counts = not differing and all(span.call and span.call.output_tokens for span in (one, other))
+    return _nearly_coincide(one, other) or (has_same_counts and _one_covers_other(one, other))
 
 
 def _same_name(one: Span, other: Span) -> bool:
     """A model's name can have its provider in front and its date behind, and a tool's name its server in front."""
     if one.type == "tool":
-        return one.name == other.name or (_id_of(one) is not None and _ends_alike(one.name, other.name))
+        return one.name == other.name or _has_prefix(one.name, other.name) or _has_prefix(other.name, one.name)
     short, long = sorted((_model_of(one), _model_of(other)), key=len)
     return not short or short == long or (long.startswith(short) and long[len(short) + 1 :][:1].isdigit())
 
 
-def _ends_alike(one: str, other: str) -> bool:
-    return one.endswith(other) or other.endswith(one)
+def _has_prefix(name: str, bare: str) -> bool:
+    return name.endswith(("__" + bare, "." + bare, "/" + bare, ":" + bare))
 
 
 def _model_of(request: Span) -> str:
@@ -172,6 +175,10 @@ def _overlap(one: Span, other: Span) -> bool:
 
 def _distance(one: Span, other: Span) -> int:
     return abs(one.start - other.start) + abs(one.end - other.end)
+
+
+def _one_covers_other(one: Span, other: Span) -> bool:
+    return (one.start <= other.start) == (one.end >= other.end)
 
 
 def _nearly_coincide(one: Span, other: Span) -> bool:
@@ -199,19 +206,25 @@ class _Ancestry:
             yield self._number[span] + 1, span.children
 
     def are_in_line(self, one: Span, other: Span) -> bool:
-        first, second = sorted((one, other), key=self._number.__getitem__)
-        return self._number[second] < self._number[first] + self._size[first]
+        return one is other or self._holds(one, other) or self._holds(other, one)
 
     def may_be_twins(self, one: Span, other: Span) -> bool:
         """Nested spans have been seen to, and the calls of two agents that run side by side are their own."""
         agent, other_agent = self.agent_above[one], self.agent_above[other]
-        are_apart = agent and other_agent and not self.are_in_line(agent, other_agent)
+        are_apart = (
+            agent and other_agent and one.trace_id == other.trace_id and not self.are_in_line(agent, other_agent)
+        )
         return not are_apart and not self.are_in_line(one, other)
 
-    def is_deeper(self, one: Span, other: Span) -> bool:
-        """Whether the first belongs to an agent, and the second to none or to one above that."""
+    def stands_better(self, one: Span, other: Span) -> bool:
+        """Whether the first is further down the same branch, or in an agent while the second is in none."""
         agent, other_agent = self.agent_above[one], self.agent_above[other]
-        return agent is not None and (other_agent is None or self._number[agent] > self._number[other_agent])
+        if agent is not other_agent:
+            return agent is not None and (other_agent is None or self._holds(other_agent, agent))
+        return one.parent is not None and (other.parent is None or self._holds(other.parent, one.parent))
+
+    def _holds(self, upper: Span, lower: Span) -> bool:
+        return 0 < self._number[lower] - self._number[upper] < self._size[upper]
 
 
 def _merit(span: Span, tree: _Ancestry) -> tuple[bool, bool, bool, int, str]:
@@ -221,7 +234,7 @@ def _merit(span: Span, tree: _Ancestry) -> tuple[bool, bool, bool, int, str]:
 
 def _replace(draft: Draft, twin: Span, keeper: Span, tree: _Ancestry) -> None:
     _take_over(keeper, twin)
-    if tree.is_deeper(twin, keeper):
+    if tree.stands_better(twin, keeper):
         draft.move(keeper, twin.parent)
     has_own_parts = keeper.type == "tool" and any(child.type.startswith("tool.") for child in keeper.children)
     for child in list(twin.children) if has_own_parts else ():
@@ -255,3 +268,11 @@ def _drop_inferred_tools(draft: Draft) -> None:
                 taken.add(tool)
                 _replace(draft, guess, tool, tree)
                 break
+
+
+def _drop_emptied_agents(draft: Draft, had_requests: set[Span]) -> None:
+    """An agent all of whose work is described elsewhere is a duplicate too."""
+    has_work = ancestors_of([span for span in draft.spans if span.type in ("llm_request", "tool")])
+    for span in draft.spans:
+        if span.type in AGENTS and span in had_requests and span not in has_work:
+            draft.mark_duplicate(span, span.parent)

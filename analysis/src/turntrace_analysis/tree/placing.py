@@ -5,11 +5,12 @@ from collections import defaultdict
 from operator import attrgetter
 
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENTS, FOREIGN, UNTYPED, Span, ancestors_of, nearest_above
+from turntrace_analysis.spans import AGENTS, DUPLICATE, FOREIGN, UNTYPED, Span, ancestors_of, nearest_above
 
 _SLACK_NS = 2_000_000  # some producers keep only whole milliseconds
 _CLOCK_SKEW_NS = 1_000_000_000  # by which two machines may well differ
 _FILLS = 0.75  # the share of a tool's time from which an agent that ran meanwhile is taken to be its work
+_CLOSING = 0.05  # the share of a request after its tools, up to which it is taken to have waited for them
 _WORK = frozenset({"llm_request", "tool"})
 _OWNERS = AGENTS | {"tool"}
 _BY_START = attrgetter("start")
@@ -19,6 +20,7 @@ def place_by_time(draft: Draft) -> None:
     if any(span.type in AGENTS and not span.is_exact for span in draft.spans):
         _put_calls_under_agents(draft)
         _put_agents_under_tools(draft)
+    _end_requests_at_their_tools(draft.spans)
 
 
 def _put_calls_under_agents(draft: Draft) -> None:
@@ -108,6 +110,20 @@ def _is_beside(agent: Span, tool: Span, owner: Span | None) -> bool:
     return step is owner
 
 
+def _end_requests_at_their_tools(spans: list[Span]) -> None:
+    """A framework may keep a request's span open while it runs the tools that the answer asked for."""
+    for parent in {span.parent for span in spans if span.type == "llm_request" and not span.is_exact}:
+        children = parent.children if parent else []
+        requests = [span for span in children if span.type == "llm_request" and not span.is_exact]
+        inside = defaultdict(list)
+        for tool, around in _enclosing([span for span in children if span.type == "tool"], requests):
+            if len(around) == 1 and tool.start > around[0].start:
+                inside[around[0]].append(tool)
+        for request, tools in inside.items():
+            if request.end - max(tool.end for tool in tools) <= _CLOSING * request.duration:
+                request.end = min(request.end, tools[0].start)
+
+
 def _enclosing(inner: list[Span], outer: list[Span]) -> list[tuple[Span, list[Span]]]:
     """Each of the inner spans, in order of start, with those of the outer ones whose time includes its own."""
     waiting = sorted(outer, key=_BY_START, reverse=True)
@@ -128,12 +144,13 @@ def _overlap(outer: Span, inner: Span) -> bool:
 def mark_incidental(spans: list[Span]) -> None:
     """Where parents mislead, an untyped span with nothing typed in it may only be open around the real work."""
     holds_typed = ancestors_of([span for span in spans if span.type not in FOREIGN])
+    held_duplicate = ancestors_of([span for span in spans if span.type == DUPLICATE])
     in_exact: set[Span | None] = set()
     for span in spans:
         if span.type != UNTYPED:
             if span.is_exact:
                 in_exact.add(span)
-        elif span.parent in in_exact:
+        elif span.parent in in_exact and span not in held_duplicate:
             in_exact.add(span)
         elif span not in holds_typed:
             span.incidental = True
