@@ -24,11 +24,10 @@ ASIDE = Answer(0.1, (11, 0, 3))  # for titles, memory and whatever else an agent
 SCRIPTS = {
     "shell": [Answer(1, (1200, 200, 50), [("shell", "sleep 1.5")]), DONE],
     "failing": [Answer(0.5, (1200, 200, 50), [("shell", "sleep 1; exit 3"), ("read", "/no/such/file")]), DONE],
-    "retry": [Answer(0.3, status=500), Answer(0.3, status=429), DONE],
+    "retry": [Answer(0.3, status=500), Answer(0.3, status=500), DONE],
     "refused": [Answer(0.3, status=400)] * 5,
     "subagent": [Answer(0.5, (3000, 0, 40), [("subagent", "SCRIPT_child")]), DONE],
     "child": [Answer(0.8, (500, 0, 25), [("shell", "sleep 1")]), Answer(0.4, (600, 500, 15))],
-    "again": [Answer(0.7, (1500, 1400, 10))],
 }
 
 

@@ -34,8 +34,10 @@ class CodingAgent:
     settings_files: Callable[[Environment], list[Path]] = lambda _environment: []
     endpoint_setting: re.Pattern[str] = field(default=re.compile(r"(?!)"))
     """What says the same in one of those files, or on the command line."""
-    needs_for_turns: str = ""
-    """The setting that is probably missing when its data arrives and holds no turn."""
+    # The setting that is probably missing when other data arrives, but no spans, model calls or log records.
+    needs_for_spans: str = ""
+    needs_for_calls: str = ""
+    needs_for_logs: str = ""
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ CLAUDE_CODE = CodingAgent(
         Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
     ],
     endpoint_setting=re.compile(rf'"(?P<name>{"|".join(_OTLP_ENDPOINTS)})"\s*:\s*"[^"]'),
-    needs_for_turns="CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1 and OTEL_TRACES_EXPORTER=otlp",
+    needs_for_spans="CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1 and OTEL_TRACES_EXPORTER=otlp",
+    needs_for_logs="OTEL_LOGS_EXPORTER=otlp to report its hooks",
 )
 
 CODEX = CodingAgent(
@@ -160,7 +163,8 @@ CODEX = CodingAgent(
         Path("/etc/codex/config.toml"),
     ],
     endpoint_setting=re.compile(r'\b(?P<name>(trace_)?exporter)\s*(\.|=\s*\{)\s*"?otlp-'),
-    needs_for_turns="trace_exporter under [otel] in its config.toml",
+    needs_for_spans="trace_exporter under [otel] in its config.toml",
+    needs_for_logs="exporter under [otel] in its config.toml to report approvals",
 )
 
 # qwen-code began as a fork of Gemini CLI, and their telemetry settings still have the same shape.
@@ -231,7 +235,7 @@ OPENCODE = CodingAgent(
         **_sending_at_once(environment),  # `opencode run`
     },
     endpoint_variables=("OTEL_EXPORTER_OTLP_ENDPOINT",),
-    needs_for_turns='"experimental": {"openTelemetry": true} in its opencode.json',
+    needs_for_calls='"experimental": {"openTelemetry": true} in its opencode.json',
 )
 
 AGENTS = (CLAUDE_CODE, CODEX, GEMINI_CLI, OPENCODE, QWEN_CODE)
