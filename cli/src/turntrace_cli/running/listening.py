@@ -48,22 +48,21 @@ def receiving(recording: Recording) -> Iterator[str]:
     """Record what arrives at the URL that this gives. Messages wait for the end: the program has the terminal."""
     # Imported here, since most runs need no web server.
     from turntrace_export.otlp import wrapped
-    from turntrace_export.privacy import RecordScreen
 
     from turntrace_cli.receiver import batches, server
+    from turntrace_cli.receiver.recorder import Recorder
 
     settings = recording.config.settings
     store = batches.Store(recording.folder, settings["record_max_gb"], recording.add_message, run_id=recording.id)
     with project.main_file(recording.variables[channel.PROGRAM]):
-        screen = RecordScreen()
+        recorder = Recorder(store)
     labels = wrapped(recording.config.label_attributes())
 
     def keep(batch: batches.Batch) -> None:
         for span in batch.spans if labels else ():  # only the reader knows which of them is a turn's root
             span.attributes = [*labels, *(span.attributes or ())]
-        screen.screen(batch.spans, batch.logs)
-        store.write(batch.spans, batch.logs)
+        recorder.keep(batch)
 
     with server.serving(server.bind(0), keep, recording.add_message) as addresses:
         yield addresses.http
-    screen.mention_withheld()
+    recorder.mention_withheld()
