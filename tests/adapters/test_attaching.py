@@ -49,14 +49,14 @@ def recorded(folder):
 
 
 @pytest.mark.parametrize("opening", [CONFIGURE + CLIENTS, CLIENTS + CONFIGURE], ids=["ours first", "theirs first"])
-def test_d3_each_call_is_one_span_whichever_is_imported_first(python, server, env, tmp_path, opening):
+def test_each_call_is_one_span_whichever_is_imported_first(python, server, env, tmp_path, opening):
     done = python(opening + CALLS + "call(); turntrace.configure(); call()", env=env)
     assert (done.stdout, done.stderr) == ("one two three\n" * 4, "")
     assert recorded(tmp_path) == ["turntrace.llm_request"] * 4
     assert not [headers for _, headers in server.requests if "traceparent" in headers]
 
 
-def test_d3_a_hosts_provider_gets_each_call_once(python, server, env):
+def test_a_hosts_provider_gets_each_call_once(python, server, env):
     host = """
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider, export

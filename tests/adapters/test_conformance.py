@@ -158,7 +158,7 @@ class Recording:
         return [wait["decision"] for wait in self.spans_of(turn, "tool.blocked_on_user") if "decision" in wait]
 
     def assert_calls(self, turn, count):
-        """D3: by the command's count, and by a plain sum over every library's spans."""
+        """By the command's count, and by a plain sum over every library's spans."""
         usage = turn["usage"]
         assert (usage["input_tokens"], usage["output_tokens"]) == (100 * count, 10 * count)
         assert usage["cache_read_tokens"] == 40 * count
@@ -244,18 +244,18 @@ def test_no_content_is_recorded(recording):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_d3_subagents_a_guard_and_an_approval_in_one_process(recording, mode):
+def test_subagents_a_guard_and_an_approval_in_one_process(recording, mode):
     recording.assert_whole_scenario(mode, "approve")
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_d2_a_run_resumed_in_a_new_process_is_one_turn_with_the_real_wait(recording, mode):
+def test_a_run_resumed_in_a_new_process_is_one_turn_with_the_real_wait(recording, mode):
     recording.assert_whole_scenario(mode, "pause")
     assert recording.turn(mode, "pause")["time_ms"]["user"] >= recording.away_ms
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_d1_d2_a_run_that_is_never_resumed_is_paused_at_every_level(recording, mode):
+def test_a_run_that_is_never_resumed_is_paused_at_every_level(recording, mode):
     turn = recording.turn(mode, "abandon")
     expected = """
         interaction [paused]

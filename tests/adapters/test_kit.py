@@ -7,8 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
-from turntrace_adapterkit import agent_span, agent_span_async, executing, messages
-from turntrace_tools import tool
+from turntrace_adapterkit import Run, messages
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,29 +19,38 @@ def kind(traces):
 @pytest.mark.parametrize(("awaited", "expected"), [(True, "foreground"), (False, "background")])
 def test_a_run_in_a_new_task_is_in_the_background_unless_its_tool_waits(traces, awaited, expected):
     async def child():
-        (await agent_span_async("helper")).end()
+        Run.begin("helper").end()
 
     async def turn():
-        with agent_span("main"):
-            with tool("launch"), executing():
-                task = asyncio.create_task(child())
-                await (task if awaited else asyncio.sleep(0))
-            await task
+        run = Run.begin("main")
+        call = run.call("launch", "c1")
+        with run.span, call.open(), call.executing():
+            task = asyncio.create_task(child())
+            if awaited:
+                await task
+        await task
 
     asyncio.run(turn())
     assert kind(traces) == expected
 
 
 @pytest.mark.parametrize(("joined", "expected"), [(True, "foreground"), (False, "background")])
-def test_a_run_in_a_new_thread_is_in_the_background_unless_its_tool_waits(traces, monkeypatch, joined, expected):
-    monkeypatch.setattr("turntrace_adapterkit._runs._GRACE_SECONDS", 600)  # so it is never the clock that decides
-    with agent_span("main"):
-        with tool("launch"), executing():
-            thread = threading.Thread(target=lambda: agent_span("helper").end())
-            thread.start()
-            if joined:
-                thread.join()
-        thread.join()
+def test_a_run_that_began_before_its_tool_returned_is_in_the_background_if_it_outlasts_it(traces, joined, expected):
+    begun, released = threading.Event(), threading.Event()
+
+    def child():
+        run = Run.begin("helper")
+        begun.set()
+        assert joined or released.wait(30)
+        run.end()
+
+    run, thread = Run.begin("main"), threading.Thread(target=child)
+    call = run.call("launch", "c1")
+    with run.span, call.open(), call.executing():
+        thread.start()
+        thread.join() if joined else begun.wait(30)
+    released.set()
+    thread.join()
     assert kind(traces) == expected
 
 

@@ -54,7 +54,7 @@ def seconds_waited(traces):
     return sum(wait.end_time - wait.start_time for wait in traces.find("tool.blocked_on_user")) / 1e9
 
 
-def test_d1_a_pause_is_no_error(traces, run):
+def test_a_pause_is_no_error(traces, run):
     run(agent([call("deploy"), call("work")], tools=[deploy, work]), "hi")
     traces.assert_tree("""
         interaction lead [paused]
@@ -67,7 +67,7 @@ def test_d1_a_pause_is_no_error(traces, run):
 
 
 @pytest.mark.parametrize("tracing_disabled", [False, True])
-def test_d2_several_approvals_answered_one_at_a_time(traces, run, answer, tracing_disabled):
+def test_several_approvals_answered_one_at_a_time(traces, run, answer, tracing_disabled):
     lead = agent([call("deploy", "a"), call("deploy", "b")], [call("deploy", "c")], tools=[deploy])
     config = RunConfig(tracing_disabled=tracing_disabled, group_id="s1")
     result = run(lead, "hi", run_config=config)

@@ -174,7 +174,7 @@ def test_every_way_to_run_gives_the_same_tree(traces, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_d1_d2_a_pause_goes_through_the_saved_messages(traces, way):
+def test_a_pause_goes_through_the_saved_messages(traces, way):
     agent = make(scripted("deploy"), guarded())
     output, saved = go(agent, "hi", way=way)
     assert isinstance(output, DeferredToolRequests)
@@ -223,7 +223,7 @@ def test_several_approvals_and_repeated_pauses_each_get_their_decision(traces):
     assert len({span.context.trace_id for span in traces.spans}) == 1
 
 
-def test_d1_an_approval_raised_by_the_tool_is_no_error_at_any_level(traces):
+def test_an_approval_raised_by_the_tool_is_no_error_at_any_level(traces):
     def ask(ctx: RunContext):
         with turntrace.SpanType("check")():
             if not ctx.tool_call_approved:
@@ -640,7 +640,7 @@ def instrumented(traces, provider):
     return delegating(traces, capabilities=[Instrumentation(InstrumentationSettings(tracer_provider=provider))])
 
 
-def test_d3_with_the_frameworks_own_spans_in_the_same_provider_tokens_count_once(traces):
+def test_with_the_frameworks_own_spans_in_the_same_provider_tokens_count_once(traces):
     go(instrumented(traces, traces.provider), "hi")
     theirs = [span for span in traces.spans if span.instrumentation_scope.name == "pydantic-ai"]
     assert sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in traces.spans) == 400
@@ -682,7 +682,7 @@ def test_content_is_captured_only_on_request(traces):
     assert "worked" in traces.find("tool")[1].attributes["gen_ai.tool.call.result"]
 
 
-def test_d5_a_step_costs_the_same_after_a_long_history(traces):
+def test_a_step_costs_the_same_after_a_long_history(traces):
     """Counts the lines run in turntrace's packages and in the framework's message converter."""
     exchange = ModelMessagesTypeAdapter.validate_json(go(make(scripted()), "hi")[1])
 
@@ -755,7 +755,7 @@ def test_the_app_sees_the_same_names_capabilities_and_model(traces):
 
 
 SERVICE = """
-import sys, turntrace
+import time, turntrace
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import AbstractCapability, Hooks
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -764,6 +764,7 @@ class Audit(AbstractCapability):
     async def before_run(self, ctx): ...
 
 def guard(ctx, *, args, **_):
+    time.sleep(0.01)
     return args
 
 helper = Agent(OpenAIChatModel("gpt-4o"), name="helper")
@@ -779,7 +780,7 @@ agent.run_sync("hi")
 """
 
 
-def test_d3_agents_made_before_configure_with_every_kind_of_tracing_on(tmp_path):
+def test_agents_made_before_configure_with_every_kind_of_tracing_on(tmp_path):
     with ScriptedModel({"hi": [reply(calls=[Call("delegate")]), reply("done")], "help": [reply("ok")]}) as model:
         recording = Recording(tmp_path, model)
         assert recording.python("-c", SERVICE).stderr == ""
@@ -803,7 +804,7 @@ def test_d3_agents_made_before_configure_with_every_kind_of_tracing_on(tmp_path)
 def test_the_framework_is_imported_only_by_the_app(tmp_path):
     code = "import sys, turntrace; turntrace.configure(); print(*[m for m in sys.modules if 'pydantic_ai' in m])"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert sorted(loaded.split()) == ["turntrace_pydantic_ai", "turntrace_pydantic_ai._plugin"]
+    assert sorted(loaded.split()) == ["turntrace_pydantic_ai", "turntrace_pydantic_ai._adapter"]
 
 
 def test_the_manual_gives_the_decisions_that_are_written(traces):

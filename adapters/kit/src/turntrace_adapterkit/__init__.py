@@ -2,18 +2,20 @@
 
 from ._adapter import Adapter
 from ._imports import when_imported
+from ._placement import agent_span, in_live_turn
 from ._requests import end_request, fill_in, framework_request, has_usage, is_frameworks, note_failure, open_request
-from ._runs import agent_span, agent_span_async, executing
+from ._runs import Run, ToolCall
 
 __all__ = [
     "Adapter",
+    "Run",
+    "ToolCall",
     "agent_span",
-    "agent_span_async",
     "end_request",
-    "executing",
     "fill_in",
     "framework_request",
     "has_usage",
+    "in_live_turn",
     "is_frameworks",
     "note_failure",
     "open_request",

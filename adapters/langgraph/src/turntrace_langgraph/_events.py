@@ -3,32 +3,30 @@
 from typing import Any
 from uuid import UUID
 
-import turntrace
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import ToolMessage
 from langgraph.callbacks import GraphCallbackHandler
 from langgraph.errors import GraphInterrupt
+from turntrace_adapterkit import ToolCall, open_request
 from turntrace_adapterkit.messages import capturing
-from turntrace_tools import tool
 
 from . import _content
 from ._adapter import adapter
-from ._models import note_first_chunk
-from ._run import Run
+from ._invocation import Invocation
 
 
 class Events(GraphCallbackHandler):
     run_inline = True
     ignore_chat_model = ignore_agent = ignore_retriever = ignore_retry = ignore_custom_event = True
 
-    def __init__(self, run: Run, graph: Any) -> None:
-        self._run, self._graph = run, graph
+    def __init__(self, invocation: Invocation, graph: Any) -> None:
+        self._invocation, self._run, self._graph = invocation, invocation.run, graph
         self._id: UUID | None = None
         self._nodes: dict[UUID, str] = {}  # those that are running
 
     @property
     def is_stopping(self) -> bool:
-        return self._run.interrupted and not self._nodes
+        return self._invocation.interrupted and not self._nodes
 
     def added_to(self, config: Any) -> dict[str, Any]:
         config = config or {}
@@ -55,25 +53,24 @@ class Events(GraphCallbackHandler):
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if run_id in self._nodes and isinstance(error, GraphInterrupt):
-            self._run.node_paused(self._nodes[run_id], error)
+            self._invocation.node_paused(self._nodes[run_id], error)
         self._nodes.pop(run_id, None)
 
     def on_interrupt(self, event: Any) -> None:
         if event.run_id == self._id:
-            self._run.breakpoint()
+            self._invocation.breakpoint()
 
     def on_resume(self, event: Any) -> None:
         if event.run_id == self._id:
-            self._run.answer()
+            self._invocation.answer()
 
     def on_llm_new_token(self, token: Any, **details: Any) -> None:
-        request = turntrace.current()
-        if request and request.type.name == "llm_request":
-            note_first_chunk(request)
+        if request := open_request():
+            request.mark_item()
 
     @adapter.guarded
     def _note_output(self, outputs: Any) -> None:
-        if capturing(self._run.span) and not self._run.interrupted:
+        if capturing(self._run.span) and not self._invocation.interrupted:
             self._run.span.set(output_messages=_content.of_state(outputs, only_last=True))
 
     @adapter.guarded
@@ -84,4 +81,4 @@ class Events(GraphCallbackHandler):
             for answer in outputs.get("messages", ()):
                 is_error = isinstance(answer, ToolMessage) and answer.status == "error"
                 if is_error and answer.tool_call_id not in self._run.called:
-                    tool(answer.name, answer.tool_call_id, parent=self._run.span).end(error="there is no such tool")
+                    ToolCall(self._run, answer.name, answer.tool_call_id).end(error="there is no such tool")

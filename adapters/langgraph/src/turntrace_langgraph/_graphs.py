@@ -4,43 +4,44 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing
 from typing import Any
 
-from turntrace_adapterkit import agent_span, agent_span_async
+from langgraph.pregel import Pregel
+from turntrace_adapterkit.patching import Function, Patch
 
 from ._adapter import adapter
 from ._events import Events
 from ._generators import advance
-from ._middleware import trace_hooks
-from ._run import Run
-from ._tools import let_tool_finish
+from ._invocation import Invocation
+from ._middleware import trace_hook_nodes
 
 
-def stream(wrapped: Callable[..., Any], graph: Any, args: Any, kwargs: Any) -> Any:
-    return _stream(wrapped, graph, *args, **kwargs) if adapter.on else wrapped(*args, **kwargs)
+def _traced_by(traced: Function) -> Callable[[Function], Function]:
+    def wrap(original: Function) -> Function:
+        def stream(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return traced(original, graph, *args, **kwargs) if adapter.on else original(graph, *args, **kwargs)
 
+        return stream
 
-def astream(wrapped: Callable[..., Any], graph: Any, args: Any, kwargs: Any) -> Any:
-    return _astream(wrapped, graph, *args, **kwargs) if adapter.on else wrapped(*args, **kwargs)
+    return wrap
 
 
 @adapter.guarded
-def _prepare(graph: Any, input: Any, config: Any) -> tuple[Run, Events, Any]:
-    trace_hooks(graph)
-    run = Run(graph, input, config)
-    events = Events(run, graph)
-    return run, events, events.added_to(config)
+def _prepare(graph: Any, input: Any, config: Any) -> Invocation:
+    trace_hook_nodes(graph)
+    return Invocation(graph, input, config)
 
 
 # Apps stop reading at the chunk that tells of a pause, or resume from inside their loop. So once a run has nothing left
 # to do but stop, its last chunks are held back until the pause has been saved.
 
 
-def _stream(wrapped: Callable[..., Any], graph: Any, /, input: Any, config: Any = None, **rest: Any) -> Iterator[Any]:
-    if not (prepared := _prepare(graph, input, config)):
-        yield from wrapped(input, config, **rest)
+def _stream(original: Function, graph: Any, /, input: Any, config: Any = None, **rest: Any) -> Iterator[Any]:
+    invocation = _prepare(graph, input, config)
+    span = invocation and invocation.begin(invocation.thread.take() if invocation.may_resume else None)
+    if not invocation or not span:
+        yield from original(graph, input, config, **rest)
         return
-    run, events, config = prepared
-    source = wrapped(input, config, **rest)
-    span = run.begin(run.thread.take() if run.may_resume else None, agent_span(run.name, run.thread.id))
+    events = Events(invocation, graph)
+    source = original(graph, input, events.added_to(config), **rest)
     last: list[Any] = []
     error = None
     try:
@@ -58,25 +59,24 @@ def _stream(wrapped: Callable[..., Any], graph: Any, /, input: Any, config: Any 
         source.close()
         raise
     finally:
-        if pause := run.end(error):
-            run.thread.keep(pause)
+        if pause := invocation.end(error):
+            invocation.thread.keep(pause)
         if error is None or isinstance(error, Exception):
             yield from last
 
 
 async def _astream(
-    wrapped: Callable[..., Any], graph: Any, /, input: Any, config: Any = None, **rest: Any
+    original: Function, graph: Any, /, input: Any, config: Any = None, **rest: Any
 ) -> AsyncIterator[Any]:
-    if not (prepared := _prepare(graph, input, config)):
-        async with aclosing(wrapped(input, config, **rest)) as source:
+    invocation = _prepare(graph, input, config)
+    span = invocation and invocation.begin(await invocation.thread.atake() if invocation.may_resume else None)
+    if not invocation or not span:
+        async with aclosing(original(graph, input, config, **rest)) as source:
             while (chunk := await advance(source)) is not source:
                 yield chunk
         return
-    run, events, config = prepared
-    source = wrapped(input, config, **rest)
-    await let_tool_finish()
-    fresh = await agent_span_async(run.name, run.thread.id)
-    span = run.begin(await run.thread.atake() if run.may_resume else None, fresh)
+    events = Events(invocation, graph)
+    source = original(graph, input, events.added_to(config), **rest)
     last: list[Any] = []
     error = None
     try:
@@ -94,8 +94,15 @@ async def _astream(
         await source.aclose()
         raise
     finally:
-        if pause := run.end(error):
-            await run.thread.akeep(pause)
+        if pause := invocation.end(error):
+            await invocation.thread.akeep(pause)
         if error is None or isinstance(error, Exception):  # a cancellation must not wait
             for chunk in last:
                 yield chunk
+
+
+# `invoke`, `batch` and `stream_events` all go through these.
+PATCHES = [
+    Patch(Pregel, "stream", _traced_by(_stream), parameters=("input", "config")),
+    Patch(Pregel, "astream", _traced_by(_astream), parameters=("input", "config")),
+]

@@ -1,30 +1,31 @@
 """Middleware, as hooks.
 
-No callback brackets a middleware, and an agent keeps no list of them: `create_agent` hands their methods to its nodes.
-So they are found there, and wrapped in place, when a graph first runs. That also serves graphs built before we came.
+No callback brackets a middleware. Its `wrap_*` methods are wrapped on its class, which has to happen before
+`create_agent` takes them. Its other methods are nodes, which are wrapped when their graph first runs.
 """
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from inspect import iscoroutinefunction
-from types import CellType, FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
 import turntrace
 from langgraph.errors import GraphInterrupt
 from turntrace import Span
-from turntrace_adapterkit.messages import capturing
+from turntrace_adapterkit.patching import Function, OnImport, Overrides, Patch
 from turntrace_hooks import hook
 
 from ._adapter import adapter
-from ._run import PAUSES, REFUSED, Question, part_key, run_around
-from ._tools import Part, calling
+from ._run import GraphRun, Question
+from ._signals import is_pause
+from ._tools import Block, calling
 
 _NODE_EVENTS = {"before_agent", "before_model", "after_model", "after_agent", "pre_model_hook", "post_model_hook"}
-_WRAP_EVENTS = ("wrap_model_call", "wrap_tool_call")
 _OURS = "turntrace_hook"
+_OWNER = "langgraph.middleware"
 _traced: WeakSet[Any] = WeakSet()
 
 
@@ -33,12 +34,13 @@ class _Visit:
 
     def __init__(self, args: tuple[Any, ...]) -> None:
         self.args = args
+        self.owner = args[0] if args else None  # the middleware, if the hook is a method
         self.result: Any = None
         self.passed_on = False
         self.error: BaseException | None = None  # raised by what it wraps, and so not its own
 
     def watch_handler(self) -> None:
-        request, handler = self.args
+        *rest, handler = self.args
 
         def passing_on(*args: Any, **kwargs: Any) -> Any:
             with self._passing_on():
@@ -48,7 +50,7 @@ class _Visit:
             with self._passing_on():
                 return await handler(*args, **kwargs)
 
-        self.args = (request, apassing_on if iscoroutinefunction(handler) else passing_on)
+        self.args = (*rest, apassing_on if iscoroutinefunction(handler) else passing_on)
 
     @contextmanager
     def _passing_on(self) -> Iterator[None]:
@@ -64,7 +66,7 @@ _Around = Callable[[_Visit], AbstractContextManager[Any]]
 
 
 @adapter.guarded
-def trace_hooks(graph: Any) -> None:
+def trace_hook_nodes(graph: Any) -> None:
     if graph in _traced:
         return
     for node_name, node in graph.nodes.items():
@@ -74,20 +76,21 @@ def trace_hooks(graph: Any) -> None:
                 if (function := getattr(runnable, slot, None)) and not hasattr(function, _OURS):
                     around = _approval if _is_approver(function) else functools.partial(_node, event, name or event)
                     setattr(runnable, slot, _wrap(function, around, is_async=slot == "afunc", arity=1))
-        elif node_name in ("model", "tools"):
-            for value in list(getattr(runnable, "__dict__", {}).values()):
-                _trace_closure(value)
     _traced.add(graph)
 
 
-def new_tool_node(wrapped: Callable[..., Any], node: Any, args: Any, kwargs: Any) -> Any:
+def _new_tool_node(original: Function) -> Function:
     """A plain graph gives its `ToolNode` a function in place of middleware."""
-    for keyword in ("wrap_tool_call", "awrap_tool_call"):
-        if (function := kwargs.get(keyword)) and not _is_langchains(function):
-            name = getattr(function, "__name__", type(function).__name__)
-            around = functools.partial(_tool_call, name)
-            kwargs = {**kwargs, keyword: _wrap(function, around, is_async=keyword == "awrap_tool_call")}
-    return wrapped(*args, **kwargs)
+
+    def init(node: Any, /, *args: Any, **kwargs: Any) -> None:
+        for keyword in ("wrap_tool_call", "awrap_tool_call"):
+            if (function := kwargs.get(keyword)) and not (_is_langchains(function) or hasattr(function, _OURS)):
+                name = getattr(function, "__name__", type(function).__name__)
+                around = functools.partial(_tool_call, name)
+                kwargs[keyword] = _wrap(function, around, is_async=keyword == "awrap_tool_call")
+        original(node, *args, **kwargs)
+
+    return init
 
 
 def _is_langchains(function: Any) -> bool:
@@ -100,26 +103,16 @@ def _is_approver(function: Any) -> bool:
     return getattr(function, "__qualname__", "").startswith("HumanInTheLoopMiddleware.")
 
 
-def _trace_closure(root: Any) -> None:
-    waiting, seen = [root], set()
-    while waiting:
-        if _is_langchains(function := waiting.pop()) and function not in seen:
-            seen.add(function)
-            for cell in function.__closure__ or ():
-                with suppress(ValueError):  # an empty cell
-                    waiting.append(cell.cell_contents)
-                    _trace_cell(cell)
+def _middleware_method(around: Function, method: Function) -> Function:
+    def block(visit: _Visit) -> AbstractContextManager[Any]:
+        here = turntrace.current()
+        if here and here.state.get(_OWNER) == (id(visit.owner), around):
+            return nullcontext()  # a method that calls its base class's is one hook
+        found: AbstractContextManager[Any] = around(None if _is_approver(method) else visit.owner.name, visit)
+        return found
 
-
-def _trace_cell(cell: CellType) -> None:
-    if isinstance(method := cell.cell_contents, MethodType):
-        owner: Any = method.__self__
-        for event, around in zip(_WRAP_EVENTS, (_model_call, _tool_call), strict=True):
-            if method in (getattr(owner, event, None), getattr(owner, f"a{event}", None)):
-                name = None if _is_approver(method) else owner.name
-                cell.cell_contents = _wrap(
-                    method, functools.partial(around, name), is_async=iscoroutinefunction(method)
-                )
+    wrapped: Function = _wrap(method, block, is_async=iscoroutinefunction(method), arity=3)
+    return wrapped
 
 
 def _wrap(function: Any, around: _Around, *, is_async: bool, arity: int = 2) -> Any:
@@ -157,7 +150,7 @@ def _wrapping(span: Span, visit: _Visit) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if error is visit.error and not isinstance(error, PAUSES):
+        if error is visit.error and not is_pause(error):
             span.end()
         raise
     if not visit.passed_on:
@@ -170,25 +163,33 @@ def _model_call(name: str | None, visit: _Visit) -> Iterator[None]:
     here = turntrace.current()
     outer = here if here and here.type.name == "hook" else None
     with hook("wrap_model_call", name, parent=outer) as span, _wrapping(span, visit):
+        span.state[_OWNER] = id(visit.owner), _model_call
         yield
 
 
 @contextmanager
 def _tool_call(name: str | None, visit: _Visit) -> Iterator[None]:
-    asked = visit.args[0].tool_call
-    if not (block := calling(asked["name"], asked.get("id"), asked.get("args"))):
+    asked = visit.args[-2].tool_call
+    if not (opening := calling(asked["name"], asked.get("id"), asked.get("args"))):
         yield
         return
-    with block as call:
+    with opening as block:
+        call = block.call
         if name is None:
             yield
         else:
-            part = Part(call.run, part_key(call.key, "hook", name), hook("wrap_tool_call", name))
-            with part, _wrapping(part.span, visit):
+            span = call.paused_hooks.pop(name, None) or hook("wrap_tool_call", name)
+            span.state[_OWNER] = id(visit.owner), _tool_call
+            with _HookBlock(call, span), _wrapping(span, visit):
                 yield
-            if not visit.passed_on and call.result is None and call.error is None:
-                call.span.state[REFUSED] = True
-        call.result = visit.result
+            if not visit.passed_on and block.result is None and call.failure is None:
+                call.refused = True
+        block.result = visit.result
+
+
+class _HookBlock(Block):
+    def pause(self, run: GraphRun, error: BaseException) -> None:
+        self.call.paused_hooks[self.span.fields.get("name", "")] = self.span
 
 
 @contextmanager
@@ -203,11 +204,22 @@ def _approval(visit: _Visit) -> Iterator[None]:
 @adapter.guarded
 def _ask_for_each_call(state: Any, pause: GraphInterrupt) -> None:
     """One interrupt asks about several calls, in their order, without their ids."""
-    if not (run := run_around(turntrace.current())):
+    if not (run := GraphRun.around(turntrace.current())):
         return
     (interrupt,) = pause.args[0]
     calls = iter(next(message.tool_calls for message in reversed(state["messages"]) if message.type == "ai"))
     for index, action in enumerate(interrupt.value["action_requests"]):
         call = next(call for call in calls if (call["name"], call["args"]) == (action["name"], action["args"]))
-        content = {"arguments": call["args"]} if capturing(run.span) else {}
-        run.ask(call["name"], call["id"], Question(interrupt, index), **content)
+        run.call(call["name"], call["id"], call["args"]).ask(Question(interrupt, index))
+
+
+_AROUND = {"wrap_model_call": _model_call, "wrap_tool_call": _tool_call}
+_METHODS = {
+    prefix + event: functools.partial(_middleware_method, around)
+    for event, around in _AROUND.items()
+    for prefix in ("", "a")
+}
+PATCHES = [
+    OnImport("langgraph.prebuilt.tool_node", lambda module: [Patch(module.ToolNode, "__init__", _new_tool_node)]),
+    OnImport("langchain.agents.middleware.types", lambda module: [Overrides(module.AgentMiddleware, _METHODS)]),
+]

@@ -2,17 +2,19 @@
 
 import functools
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, aclosing, closing, nullcontext
-from typing import Any
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self
 
 import turntrace
+from langchain_core.language_models.chat_models import BaseChatModel
 from turntrace import Span
+from turntrace_adapterkit import end_request, fill_in, framework_request, has_usage, open_request
 from turntrace_adapterkit.messages import capturing, tools
-from turntrace_llm import llm_request
+from turntrace_adapterkit.patching import Function, Overrides, Patch
 
 from . import _content
-from ._adapter import adapter
+from ._adapter import chain_adapter as adapter
 from ._generators import advance
 
 _PROVIDERS = {
@@ -33,43 +35,70 @@ _DETAILS = {
 }
 
 
-def generate(wrapped: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
-    if not (request := _request(model, args, kwargs)):
-        return wrapped(*args, **kwargs)
-    with request:
-        _note_result(request, result := wrapped(*args, **kwargs))
-    return result
+def _generate(original: Function) -> Function:
+    def generate(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not (request := _request(model, args, kwargs)):
+            return original(model, *args, **kwargs)
+        with request:
+            _note_result(request, result := original(model, *args, **kwargs))
+            end_request(request)
+        return result
+
+    return generate
 
 
-async def agenerate(wrapped: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
-    if not (request := _request(model, args, kwargs)):
-        return await wrapped(*args, **kwargs)
-    with request:
-        _note_result(request, result := await wrapped(*args, **kwargs))
-    return result
+def _agenerate(original: Function) -> Function:
+    async def agenerate(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not (request := _request(model, args, kwargs)):
+            return await original(model, *args, **kwargs)
+        with request:
+            _note_result(request, result := await original(model, *args, **kwargs))
+            end_request(request)
+        return result
+
+    return agenerate
 
 
-def stream(wrapped: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Iterator[Any]:
-    source, reading = wrapped(*args, **kwargs), _Reading(_request(model, args, kwargs))
-    with reading, closing(source):
-        while True:
-            with reading.step():
-                chunk = next(source, source)
-            if chunk is source:
-                break
-            yield reading.note(chunk)
+def _stream(original: Function) -> Function:
+    def traced(model: Any, args: Any, kwargs: Any) -> Iterator[Any]:
+        source = iter(original(model, *args, **kwargs))
+        with _Reading(_request(model, args, kwargs)) as reading:
+            try:
+                while True:
+                    with reading.step():
+                        chunk = next(source, source)
+                    if chunk is source:
+                        break
+                    yield reading.note(chunk)
+            finally:
+                if hasattr(source, "close"):
+                    source.close()
+
+    def stream(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return original(model, *args, **kwargs) if open_request() else traced(model, args, kwargs)
+
+    return stream
 
 
-async def astream(wrapped: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> AsyncIterator[Any]:
-    source, reading = wrapped(*args, **kwargs), _Reading(_request(model, args, kwargs))
-    with reading:
-        async with aclosing(source):
-            while True:
-                with reading.step():
-                    chunk = await advance(source)
-                if chunk is source:
-                    break
-                yield reading.note(chunk)
+def _astream(original: Function) -> Function:
+    async def traced(model: Any, args: Any, kwargs: Any) -> AsyncIterator[Any]:
+        source = aiter(original(model, *args, **kwargs))
+        with _Reading(_request(model, args, kwargs)) as reading:
+            try:
+                while True:
+                    with reading.step():
+                        chunk = await advance(source)
+                    if chunk is source:
+                        break
+                    yield reading.note(chunk)
+            finally:
+                if hasattr(source, "aclose"):
+                    await source.aclose()
+
+    def astream(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return original(model, *args, **kwargs) if open_request() else traced(model, args, kwargs)
+
+    return astream
 
 
 class _Reading:
@@ -84,33 +113,27 @@ class _Reading:
 
     def note(self, chunk: Any) -> Any:
         if self._request:
-            note_first_chunk(self._request)
-            self._chunks.append(chunk)
+            self._request.mark_item()
+            self._chunks.append(getattr(chunk, "message", chunk))
         return chunk
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._request:
             _note_replies(self._request, self._chunks, streamed=True)
-            self._request.end_with(error)
-
-
-def note_first_chunk(request: Span) -> None:
-    if request.on and request.first_item_time is None:
-        request.mark_item()
+            end_request(self._request, error)
 
 
 @adapter.guarded
 def _request(model: Any, args: Any, kwargs: Any) -> Span | None:
     """None outside any turn, and inside a request that is already open: one model's method may call another's."""
-    here = turntrace.current()
-    if not adapter.on or here is None or (here.type.name == "llm_request" and not here.outcome):
+    if not adapter.on or turntrace.current() is None or open_request():
         return None
     names = (getattr(model, key, None) for key in ("model_name", "model", "model_id", "deployment_name"))
     name = kwargs.get("model") or next((name for name in names if name and isinstance(name, str)), None)
-    request = llm_request(name or type(model).__name__, _provider(model.__class__)).start()
+    request = framework_request(name or type(model).__name__, _provider(model.__class__))
     if capturing(request):
         _note_prompt(request, args[0] if args else kwargs.get("messages", kwargs.get("input")), kwargs.get("tools"))
     return request
@@ -140,9 +163,10 @@ def _note_result(request: Span, result: Any) -> None:
 @adapter.guarded
 def _note_replies(request: Span, replies: list[Any], streamed: bool = False) -> None:
     """`replies` are a stream's chunks, or one message for each prompt. Either way, their usage adds up."""
-    # A client's adapter knows better, but has seen only the last prompt of several.
-    if "input_tokens" not in request.fields or (len(replies) > 1 and not streamed):
+    if len(replies) > 1 and not streamed:  # a client's adapter may have seen only the last prompt of several
         request.set(**_facts(replies))
+    elif not has_usage(request):
+        fill_in(request, **_facts(replies))
     if replies and capturing(request):
         whole = [replies[0] + replies[1:]] if streamed and len(replies) > 1 else replies
         request.set(output_messages=_content.of_messages(whole))
@@ -171,3 +195,13 @@ def _usage(counts: Any) -> Counter[str]:
         for name in _DETAILS.get(key.removeprefix("priority_").removeprefix("flex_"), ()) if count is not None else ():
             usage[name] += count
     return usage
+
+
+PATCHES = [
+    Patch(BaseChatModel, "generate", _generate),
+    Patch(BaseChatModel, "agenerate", _agenerate),
+    Patch(BaseChatModel, "stream", _stream),
+    Patch(BaseChatModel, "astream", _astream),
+    # `stream_events(version="v3")` goes straight to these, which LangChain's manual tells each model class to write.
+    Overrides(BaseChatModel, {"_stream": _stream, "_astream": _astream}),
+]

@@ -7,9 +7,9 @@ from collections.abc import Generator, Mapping
 from typing import Any, TypedDict
 from uuid import uuid4
 
+import turntrace
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from turntrace import warn_once
 
 _CHANNEL = "__turntrace__"
 # The calls to make on a checkpointer, each answered with its result: the same steps then serve sync and async runs.
@@ -102,5 +102,6 @@ def _records(saved: Any) -> list[Any]:
 
 def _report(error: Exception) -> None:
     if not isinstance(error, StopIteration):
+        turntrace.reraise_interruption(error)
         problem = f"the checkpointer failed with {type(error).__name__}, so a resumed run may show as a new turn"
-        warn_once("langgraph checkpointer", f"turntrace: {problem}")
+        turntrace.warn_once("langgraph checkpointer", f"turntrace: {problem}")

@@ -5,28 +5,27 @@ tracing off or replaces the processors.
 """
 
 import sys
+from typing import Any
 
 from turntrace import Config, hookimpl
-from turntrace_adapterkit import Adapter
+
+from ._adapter import adapter
 
 __all__: list[str] = []
 
 _TRIPWIRES = [f"{side}GuardrailTripwireTriggered" for side in ("Input", "Output", "ToolInput", "ToolOutput")]
 
 
-def _install() -> None:
-    from . import _callbacks, _function_tools, _hooks, _models, _other_tools, _runner, _saved_state
+def _patches() -> list[Any]:
+    from . import _function_tools, _hooks, _models, _runner, _saved_state, _tool_lists
 
-    for part in (_saved_state, _function_tools, _other_tools, _callbacks, _hooks, _models, _runner):
-        part.install()
-
-
-adapter = Adapter("openai-agents", module="agents", distribution="openai-agents", versions=">=0.21", install=_install)
+    parts = (_saved_state, _function_tools, _tool_lists, _hooks, _models, _runner)
+    return [patch for part in parts for patch in part.PATCHES]
 
 
 @hookimpl
 def turntrace_configure(config: Config) -> None:
-    adapter.configure(config)
+    adapter.configure(config, _patches)
 
 
 @hookimpl

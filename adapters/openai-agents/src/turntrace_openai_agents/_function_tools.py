@@ -4,13 +4,9 @@ The framework runs each call in a task of its own, inside a function span that i
 The call begins when its `ToolContext` is made there, and is over when that span is left.
 """
 
-from __future__ import annotations
-
-import asyncio
 import inspect
 import sys
 from contextvars import ContextVar
-from types import SimpleNamespace
 from typing import Any
 
 import agents
@@ -18,13 +14,14 @@ import turntrace
 from agents import FunctionSpanData, FunctionTool, ToolOriginType, get_current_span
 from agents.tool import get_function_tool_origin
 from agents.tool_context import ToolContext
-from turntrace_adapterkit import executing, when_imported
-from turntrace_adapterkit.patching import Function, wrap_method
+from turntrace_adapterkit import ToolCall
+from turntrace_adapterkit.patching import Function, OnImport, Overrides, Patch
 
-from . import adapter
-from ._callbacks import intercept
-from ._overrides import wrap_overrides
-from ._tree import Call, Run
+from ._adapter import adapter
+from ._run import AgentRun, proceed
+from ._stand_ins import Callback
+
+_TOOL_MODULE = sys.modules["agents.tool"]
 
 
 class Attempt:
@@ -34,44 +31,27 @@ class Attempt:
     error: BaseException | str | None = None
     result: Any = None
 
-    def __init__(self, call: Call, function_span: object) -> None:
+    def __init__(self, call: ToolCall, function_span: object) -> None:
         self.call, self.function_span = call, function_span
 
 
 _attempt: ContextVar[Attempt | None] = ContextVar("turntrace_tool_attempt", default=None)
 
 
-def attempt_in(run: Run | None) -> Attempt | None:
+def attempt_in(run: AgentRun | None) -> Attempt | None:
     attempt = _attempt.get()
     return attempt if attempt and attempt.call.run is run else None
 
 
-def agent_tool_here() -> Call | None:
+def agent_tool_here() -> ToolCall | None:
     attempt = _attempt.get()
     return attempt.call if attempt and attempt.is_agent and attempt.call.execution is turntrace.current() else None
-
-
-def install() -> None:
-    wrap_method(ToolContext, "from_agent_context", _from_agent_context)
-    wrap_overrides(agents.Span, {"__exit__": _exit, "set_error": _set_error})
-    intercept(FunctionTool, "on_invoke_tool", _invoke)
-    module: Any = sys.modules["agents.tool"]
-    if hasattr(module, "run_sync_tool"):
-        module.run_sync_tool = _in_thread(module.run_sync_tool)
-    else:  # before 0.29
-        module.asyncio = SimpleNamespace(**{**vars(asyncio), "to_thread": _in_thread(asyncio.to_thread)})
-    when_imported("agents.mcp.server", _install_mcp)  # the framework loads it only for apps that use MCP
-
-
-@adapter.guarded
-def _install_mcp(module: Any) -> None:
-    wrap_overrides(module.MCPServer, {"call_tool": _call_mcp_tool})
 
 
 def _from_agent_context(method: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         context = method(*args, **kwargs)
-        if run := Run.here():
+        if run := AgentRun.here():
             _begin(run, context)
         return context
 
@@ -79,7 +59,7 @@ def _from_agent_context(method: Function) -> Function:
 
 
 @adapter.guarded
-def _begin(run: Run, context: ToolContext[Any]) -> None:
+def _begin(run: AgentRun, context: ToolContext[Any]) -> None:
     span, earlier = get_current_span(), _attempt.get()
     is_new = not (earlier and earlier.function_span is span)
     if span and isinstance(span.span_data, FunctionSpanData) and is_new and _is_function_call(context):
@@ -91,21 +71,20 @@ def _is_function_call(context: ToolContext[Any]) -> bool:
 
 
 def _invoke(tool: FunctionTool, function: Function, *args: Any) -> Any:
-    attempt = attempt_in(Run.here())
+    attempt = attempt_in(AgentRun.here())
     if attempt is None or attempt.invoked or not _prepare(attempt, tool):
         return function(*args)
-    execute = _await_thread if attempt.needs_thread else _execute_agent if attempt.is_agent else _execute
-    return execute(attempt, function, args)
+    return (_await_thread if attempt.needs_thread else _execute)(attempt, function, args)
 
 
 @adapter.guarded
 def _prepare(attempt: Attempt, tool: FunctionTool) -> bool:
     attempt.invoked = True
-    attempt.call.proceed()
+    proceed(attempt.call)
     if origin := get_function_tool_origin(tool):
         attempt.is_agent = origin.type == ToolOriginType.AGENT_AS_TOOL
         attempt.is_mcp = origin.type == ToolOriginType.MCP
-    if decorated := getattr(tool, "__wrapped__", None):
+    if hasattr(_TOOL_MODULE, "run_sync_tool") and (decorated := getattr(tool, "__wrapped__", None)):
         body = decorated if inspect.isroutine(decorated) else type(decorated).__call__
         attempt.needs_thread = not inspect.iscoroutinefunction(body)
     return True
@@ -116,45 +95,34 @@ async def _await_thread(attempt: Attempt, function: Function, args: tuple[Any, .
     return result
 
 
+def _in_thread(run_in_thread: Function) -> Function:
+    """A plain function's execution begins and ends in its own thread, so the wait for a free thread is not in it."""
+
+    def wrapper(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        attempt = attempt_in(AgentRun.here())
+        if attempt is None or not attempt.needs_thread:
+            return run_in_thread(function, *args, **kwargs)
+
+        def execute() -> Any:
+            with attempt.call.executing():
+                return function(*args, **kwargs)
+
+        return run_in_thread(execute)
+
+    return wrapper
+
+
 async def _execute(attempt: Attempt, function: Function, args: tuple[Any, ...]) -> Any:
-    with executing(attempt.call.span) as span:
-        attempt.call.execution = span
-        result = attempt.result = await function(*args)
-        if attempt.error:
-            span.end(error=attempt.error)
-    return result
-
-
-async def _execute_agent(attempt: Attempt, function: Function, args: tuple[Any, ...]) -> Any:
-    """This execution stays open if its subagent pauses."""
-    call = attempt.call
-    span = call.execution = call.execution or executing(call.span)
+    span = attempt.call.executing()
     try:
         with span.activate():
             result = attempt.result = await function(*args)
     except BaseException as error:
         span.end_with(error)
         raise
-    if not call.subagent:
+    if not attempt.call.paused_runs:  # else it goes on with its subagent
         span.end(error=attempt.error)
     return result
-
-
-def _in_thread(run_in_thread: Function) -> Function:
-    """A plain function's execution begins and ends in its own thread, which is how a background run is told."""
-
-    def wrapper(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        attempt = attempt_in(Run.here())
-        if attempt is None or not attempt.needs_thread:
-            return run_in_thread(function, *args, **kwargs)
-
-        def execute() -> Any:
-            with executing(attempt.call.span):
-                return function(*args, **kwargs)
-
-        return run_in_thread(execute)
-
-    return wrapper
 
 
 def _call_mcp_tool(method: Function) -> Function:
@@ -193,18 +161,25 @@ def _finish(attempt: Attempt, exception: BaseException | None) -> None:
     result = None if attempt.blocked else attempt.result  # what a guardrail withheld is not written either
     attempt.error = attempt.result = attempt.function_span = None  # tasks that the tool started keep this context
     if exception is not None:
-        span = call.open()
-        call.span = None
-        call.release("cancelled")
         # The framework wraps a tool's exception in one of its own.
-        span.end_with(error if isinstance(exception, Exception) and isinstance(error, Exception) else exception)
-    elif call.subagent:
+        call.end(error=error if isinstance(exception, Exception) and isinstance(error, Exception) else exception)
+    elif call.paused_runs:
         call.hold()
     elif attempt.invoked:
         cut_short = call.execution is not None and call.execution.outcome == "cancelled"
-        call.open().end(error=error or (TimeoutError("The tool timed out") if cut_short else None), result=result)
+        call.end(result, error or (TimeoutError() if cut_short else None))
     elif attempt.blocked or error:  # by a guardrail, or by a person who refused this tool for good
         call.decide("cancel")
-        (call.span or call.open()).end("denied")
-    elif call.span:
+        call.end()
+    elif call.span or call.wait:
         call.hold()  # it needs approval
+
+
+CALLBACKS = [Callback(FunctionTool, "on_invoke_tool", _invoke)]
+PATCHES = [
+    Patch(ToolContext, "from_agent_context", _from_agent_context),
+    Overrides(agents.Span, {"__exit__": _exit, "set_error": _set_error}),
+    Patch(_TOOL_MODULE, "run_sync_tool", _in_thread, optional=True),  # from 0.29
+    # The framework loads this only for apps that use MCP.
+    OnImport("agents.mcp.server", lambda module: [Overrides(module.MCPServer, {"call_tool": _call_mcp_tool})]),
+]

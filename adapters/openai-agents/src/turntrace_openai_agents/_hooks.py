@@ -7,13 +7,12 @@ from typing import Any
 from agents import InputGuardrail, OutputGuardrail, ToolInputGuardrail, ToolOutputGuardrail
 from agents.lifecycle import AgentHooksBase, RunHooksBase
 from turntrace import Span
-from turntrace_adapterkit.patching import Function, wrap_method
+from turntrace_adapterkit.patching import Function, Overrides, Patch
 from turntrace_hooks import hook
 
-from . import adapter
+from ._adapter import adapter
 from ._function_tools import attempt_in
-from ._overrides import wrap_overrides
-from ._tree import Run
+from ._run import AgentRun
 
 _GUARDRAILS = {
     InputGuardrail: "input_guardrail",
@@ -23,21 +22,14 @@ _GUARDRAILS = {
 }
 
 
-def install() -> None:
-    for kind, event in _GUARDRAILS.items():
-        wrap_method(kind, "run", functools.partial(_guardrail, event))
-    for base in (RunHooksBase, AgentHooksBase):
-        wrap_overrides(base, {name: functools.partial(_method, name) for name in vars(base) if name.startswith("on_")})
-
-
-def _span(run: Run, event: str, name: str | None) -> Span:
+def _span(run: AgentRun, event: str, name: str | None) -> Span:
     attempt = attempt_in(run)
     return hook(event, name, parent=attempt.call.open() if attempt else None)
 
 
 def _method(event: str, method: Function) -> Function:
     async def wrapper(hooks: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not (run := Run.here()):  # as in a call of `super()`
+        if not (run := AgentRun.here()):  # as in a call of `super()`
             return await method(hooks, *args, **kwargs)
         with _span(run, event, type(hooks).__name__):
             return await method(hooks, *args, **kwargs)
@@ -47,7 +39,7 @@ def _method(event: str, method: Function) -> Function:
 
 def _guardrail(event: str, method: Function) -> Function:
     async def wrapper(guardrail: Any, /, *args: Any, **kwargs: Any) -> Any:
-        run, running = Run.here(), method(guardrail, *args, **kwargs)
+        run, running = AgentRun.here(), method(guardrail, *args, **kwargs)
         del args, kwargs
         if not run:
             return await running
@@ -70,10 +62,21 @@ def _name(guardrail: Any) -> Any:
 
 
 @adapter.guarded
-def _judge(run: Run, span: Span, event: str, result: Any) -> None:
+def _judge(run: AgentRun, span: Span, event: str, result: Any) -> None:
     blocking = result.behavior["type"] != "allow" if event.startswith("tool") else result.output.tripwire_triggered
     span.set(blocking=bool(blocking))
     if blocking and event == "input_guardrail":
         run.guardrail_verdict = "denied"
     elif blocking and (attempt := attempt_in(run)):
         attempt.blocked = True
+
+
+def _methods_of(base: type) -> Overrides:
+    return Overrides(base, {name: functools.partial(_method, name) for name in vars(base) if name.startswith("on_")})
+
+
+PATCHES = [
+    *(Patch(kind, "run", functools.partial(_guardrail, event)) for kind, event in _GUARDRAILS.items()),
+    _methods_of(RunHooksBase),
+    _methods_of(AgentHooksBase),
+]

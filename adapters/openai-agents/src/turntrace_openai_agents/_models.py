@@ -3,29 +3,22 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-import turntrace
 from agents import FunctionTool, Model, OpenAIChatCompletionsModel, OpenAIResponsesModel
 from turntrace import Span
-from turntrace_adapterkit import messages
-from turntrace_adapterkit.patching import Function
-from turntrace_llm import llm_request
+from turntrace_adapterkit import end_request, fill_in, framework_request, has_usage, messages, open_request
+from turntrace_adapterkit.patching import Function, Overrides
 
-from . import adapter
-from ._overrides import wrap_overrides
-from ._tree import Run
+from ._adapter import adapter
+from ._run import AgentRun
 
 _PARAMETERS = ("system_instructions", "input", "model_settings", "tools")
 _OPENAI_MODELS = {OpenAIResponsesModel, OpenAIChatCompletionsModel}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def install() -> None:
-    wrap_overrides(Model, {"get_response": _get_response, "stream_response": _stream_response})
-
-
 class _Request:
-    def __init__(self, span: Span, run: Run | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.span, self.run = span.start(), run
+    def __init__(self, span: Span, run: AgentRun | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.span, self.run = span, run
         self.asked = {**dict(zip(_PARAMETERS, args, strict=False)), **kwargs} if messages.capturing(span) else None
 
     @adapter.guarded
@@ -36,14 +29,15 @@ class _Request:
             if run.failed_requests:
                 span.set(attempt=run.failed_requests + 1)
             run.failed_requests = 0 if succeeded else run.failed_requests + 1
-        if "response_model" in span.fields or "input_tokens" in span.fields:
+        if "response_model" in span.fields or has_usage(span):
             return
         if self.asked is not None:
             _capture(span, self.asked, response)
-        span.set(response_id=getattr(response, "response_id", None))
+        fill_in(span, response_id=getattr(response, "response_id", None))
         # The framework writes zeros where the provider reported nothing.
         if (usage := getattr(response, "usage", None)) and (usage.input_tokens or usage.output_tokens):
-            span.set(
+            fill_in(
+                span,
                 input_tokens=usage.input_tokens,
                 output_tokens=usage.output_tokens,
                 cache_read_tokens=getattr(usage.input_tokens_details, "cached_tokens", None),
@@ -72,13 +66,12 @@ def _capture(span: Span, asked: dict[str, Any], response: Any) -> None:
 @adapter.guarded
 def _begin(model: Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Request | None:
     name, provider = _identify(model)
-    here = turntrace.current()
-    if here and here.type.name == "llm_request" and not here.outcome:  # a model that delegates to this one
+    if here := open_request():  # a model that delegates to this one
         here.set(model=name, provider=provider)
         return None
-    if run := Run.here():
-        run.release()  # the framework asks the model only when no call is left waiting
-    return _Request(llm_request(name or type(model).__name__, provider), run, args, kwargs)
+    if run := AgentRun.here():
+        run.settle_calls()  # the framework asks the model only when no call is left waiting
+    return _Request(framework_request(name or type(model).__name__, provider), run, args, kwargs)
 
 
 def _identify(model: Model) -> tuple[str | None, str | None]:
@@ -95,13 +88,16 @@ def _get_response(method: Function) -> Function:
     async def wrapper(model: Model, /, *args: Any, **kwargs: Any) -> Any:
         if not adapter.on or not (request := _begin(model, args, kwargs)):
             return await method(model, *args, **kwargs)
-        response = None
-        with request.span:
-            try:
+        try:
+            with request.span.activate():
                 response = await method(model, *args, **kwargs)
-                return response
-            finally:
-                request.report(response, response is not None)
+        except BaseException as error:
+            request.report(None, False)
+            end_request(request.span, error)
+            raise
+        request.report(response, True)
+        end_request(request.span)
+        return response
 
     return wrapper
 
@@ -135,7 +131,9 @@ class _Watched:
         try:
             event = await anext(self._events)
         except BaseException as error:
-            self._report(None, isinstance(error, StopAsyncIteration))
+            self._report(None, is_over := isinstance(error, StopAsyncIteration))
+            if is_over:
+                end_request(self._request.span)
             raise
         if (kind := getattr(event, "type", None)) in _LAST_EVENTS:
             self._completed = kind == "response.completed"
@@ -147,9 +145,12 @@ class _Watched:
         if close := getattr(self._events, "aclose", None):
             await close()
         if self._completed:
-            self._request.span.end()
+            end_request(self._request.span)
 
     def _report(self, response: Any, succeeded: bool) -> None:
         if not self._reported:
             self._reported = True
             self._request.report(response, succeeded)
+
+
+PATCHES = [Overrides(Model, {"get_response": _get_response, "stream_response": _stream_response})]

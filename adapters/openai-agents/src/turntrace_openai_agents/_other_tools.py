@@ -1,52 +1,25 @@
 """Shell, patch and custom tools, handoffs, and the callbacks that ask a person while the run waits."""
 
-import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from agents import ApplyPatchTool, CustomTool, Handoff, HostedMCPTool, LocalShellTool, ShellTool
-from turntrace_adapterkit import executing
+from turntrace_adapterkit import ToolCall
 from turntrace_adapterkit.patching import Function
-from turntrace_tools import blocked_on_user
 
-from . import adapter
-from ._callbacks import StandIn, intercept
-from ._tree import Call, Run
+from ._adapter import adapter
+from ._run import AgentRun, decide, proceed
+from ._stand_ins import Callback, EditorStandIn
 
 Describe = Callable[..., tuple[str, str | None, Any]]  # from a callback's arguments: the tool's name, call id and input
 
 
-class _Editor(StandIn):
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self.__wrapped__, name)
-        is_edit = name in ("create_file", "update_file", "delete_file")
-        return functools.partial(self._self_call, found) if is_edit else found
-
-
-def install() -> None:
-    shell = _traced(_execute, lambda tool, request: (tool.name, request.data.call_id, request.data.action))
-    patch = _traced(_execute, _describe_edit)
-    custom = _traced(_execute, lambda tool, context, text: (tool.name, context.tool_call_id, text))
-    handoff = _traced(_hand_off, lambda handoff, context, text: (handoff.tool_name, None, text))
-    intercept(ShellTool, "executor", shell)
-    intercept(LocalShellTool, "executor", shell)
-    intercept(ApplyPatchTool, "editor", patch, _Editor)
-    intercept(CustomTool, "on_invoke_tool", custom)
-    intercept(Handoff, "on_invoke_handoff", handoff)
-
-    approval = _traced(_ask, lambda tool, context, item: (tool.name, item.call_id, item.arguments))
-    hosted = _traced(_ask, lambda tool, request: (request.data.name, request.data.id, request.data.arguments))
-    for kind in (ShellTool, ApplyPatchTool, CustomTool):
-        intercept(kind, "on_approval", approval)
-    intercept(HostedMCPTool, "on_approval_request", hosted)
-
-
 def _describe_edit(tool: ApplyPatchTool, edit: Any) -> tuple[str, str | None, Any]:
     call_id = getattr(edit, "call_id", None)
-    if call_id is None and (run := Run.here()):  # older versions do not say, but take the approved calls in order
+    if call_id is None and (run := AgentRun.here()):  # older versions do not say, but take the approved calls in order
         approved = (call for call in run.held.values() if call.span and not call.span.outcome and not call.wait)
-        call_id = next((call.call_id for call in approved if call.name == tool.name), None)
+        call_id = next((call.id for call in approved if call.name == tool.name), None)
     return tool.name, call_id, {"path": edit.path, "diff": edit.diff}
 
 
@@ -54,7 +27,7 @@ def _traced(trace: Function, describe: Describe) -> Function:
     describe_safely = adapter.guarded(describe)
 
     def around(owner: Any, function: Function, *args: Any) -> Any:
-        if (run := Run.here()) and (described := describe_safely(owner, *args)):
+        if (run := AgentRun.here()) and (described := describe_safely(owner, *args)):
             return trace(run.call(*described), owner, function, args)  # the framework awaits what is awaitable
         return function(*args)
 
@@ -66,8 +39,9 @@ async def _answer(function: Function, args: tuple[Any, ...]) -> Any:
     return await result if inspect.isawaitable(result) else result
 
 
-async def _execute(call: Call, tool: Any, function: Function, args: tuple[Any, ...]) -> Any:
-    with call.proceed() as span, executing(span) as execution:
+async def _execute(call: ToolCall, tool: Any, function: Function, args: tuple[Any, ...]) -> Any:
+    proceed(call)
+    with call.open() as span, call.executing() as execution:
         result = await _answer(function, args)
         span.set(result=result)
         if isinstance(tool, ApplyPatchTool) and _field(result, "status") == "failed":
@@ -76,29 +50,44 @@ async def _execute(call: Call, tool: Any, function: Function, args: tuple[Any, .
         return result
 
 
-async def _hand_off(call: Call, handoff: Any, function: Function, args: tuple[Any, ...]) -> Any:
-    with call.open() as span, executing(span):
+async def _hand_off(call: ToolCall, handoff: Any, function: Function, args: tuple[Any, ...]) -> Any:
+    with call.open() as span, call.executing():
         agent = await function(*args)
         if span.on:
             span.set_attribute(f"{span.config.namespace}.handoff.agent", getattr(agent, "name", None))
         return agent
 
 
-async def _ask(call: Call, tool: Any, function: Function, args: tuple[Any, ...]) -> Any:
-    span = call.open()
-    wait = call.wait = call.wait or blocked_on_user(parent=span)
+async def _ask(call: ToolCall, tool: Any, function: Function, args: tuple[Any, ...]) -> Any:
+    wait = call.ask()
     try:
         with wait.activate():
             answer = await _answer(function, args)
     except BaseException as error:
         wait.end_with(error)
-        span.end_with(error)
+        call.end(error=error)
         raise
     if isinstance(approved := _field(answer, "approve"), bool):
-        call.decide("proceed_once" if approved else "cancel")
-    call.hold()
+        decide(call, "proceed_once" if approved else "cancel")
     return answer
 
 
 def _field(result: Any, name: str) -> Any:
     return result.get(name) if isinstance(result, Mapping) else getattr(result, name, None)
+
+
+_shell = _traced(_execute, lambda tool, request: (tool.name, request.data.call_id, request.data.action))
+_custom = _traced(_execute, lambda tool, context, text: (tool.name, context.tool_call_id, text))
+_handoff = _traced(_hand_off, lambda handoff, context, text: (handoff.tool_name, None, text))
+_approval = _traced(_ask, lambda tool, context, item: (tool.name, item.call_id, item.arguments))
+_hosted = _traced(_ask, lambda tool, request: (request.data.name, request.data.id, request.data.arguments))
+
+CALLBACKS = [
+    Callback(ShellTool, "executor", _shell),
+    Callback(LocalShellTool, "executor", _shell),
+    Callback(ApplyPatchTool, "editor", _traced(_execute, _describe_edit), EditorStandIn),
+    Callback(CustomTool, "on_invoke_tool", _custom),
+    Callback(Handoff, "on_invoke_handoff", _handoff),
+    *(Callback(kind, "on_approval", _approval) for kind in (ShellTool, ApplyPatchTool, CustomTool)),
+    Callback(HostedMCPTool, "on_approval_request", _hosted),
+]

@@ -1,32 +1,24 @@
 """`Runner.run`, `run_sync` and `run_streamed`: where a turn or a subagent begins, pauses and ends."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from agents import MaxTurnsExceeded, Runner, RunResultStreaming, RunState, get_current_trace
-from turntrace import Span
-from turntrace_adapterkit import agent_span, agent_span_async, messages
-from turntrace_adapterkit.patching import Function, wrap_method
+from pydantic_core import to_json
+from turntrace_adapterkit import messages
+from turntrace_adapterkit.patching import Function, Patch
 
-from . import _saved_state, adapter
+from . import _saved_state
+from ._adapter import adapter
 from ._function_tools import agent_tool_here
-from ._tree import Run
-
-
-def install() -> None:
-    wrap_method(Runner, "run", _run)
-    wrap_method(Runner, "run_sync", _run_sync)
-    wrap_method(Runner, "run_streamed", _run_streamed)
-
+from ._run import AgentRun
 
 # The framework keeps prompts out of the frames of a traceback, which is why these wrappers let go of theirs.
 
 
 def _run(method: Function) -> Function:
     async def wrapper(runner: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
-        state, run = _state(input), None
-        if adapter.on and not (run := _continued(state)) and (names := _names(starting_agent, options)):
-            run = _begun(await agent_span_async(*names), input)
+        state, run = _state(input), _begin(starting_agent, input, options) if adapter.on else None
         running = method(runner, starting_agent, input, **options)
         del starting_agent, input, options
         if run is None:
@@ -79,6 +71,7 @@ def _run_streamed(method: Function) -> Function:
     return wrapper
 
 
+_UNNAMED = ("Agent workflow", "no-op")  # the default name, and that of a trace which is turned off
 _POSITIONAL = (
     *("context", "max_turns", "hooks", "run_config"),
     *("previous_response_id", "auto_previous_response_id", "conversation_id", "session"),
@@ -90,75 +83,77 @@ def _state(input: Any) -> Any:
 
 
 @adapter.guarded
-def _begin(agent: Any, input: Any, options: Mapping[str, Any]) -> Run | None:
-    if run := _continued(_state(input)):
+def _begin(agent: Any, input: Any, options: Mapping[str, Any]) -> AgentRun:
+    state, caller = _state(input), agent_tool_here()
+    if caller and caller.paused_runs:
+        run = cast(AgentRun, caller.paused_runs.pop())
+        if state is not None:
+            run.caller = caller
+            return run
+        run.end("cancelled")  # the framework has lost its state, and starts it over
+    if pause := _saved_state.carried(state):
+        _saved_state.attach(state, None)  # the framework moves the state on, so the token is spent
+        run = AgentRun.resume(pause["token"])
+        run.apply(pause["decisions"])
         return run
-    names = _names(agent, options)
-    return _begun(agent_span(*names), input) if names else None
-
-
-@adapter.guarded
-def _names(agent: Any, options: Mapping[str, Any]) -> tuple[str | None, str | None]:
-    """The agent's name and the session's id."""
-    config = options.get("run_config")
-    session = (
-        getattr(options.get("session"), "session_id", None)
-        or options.get("conversation_id")
-        or (config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None))
-        or getattr(get_current_trace(), "group_id", None)
-    )
-    return getattr(agent, "name", None), session
-
-
-@adapter.guarded
-def _begun(span: Span, input: Any) -> Run:
-    caller = agent_tool_here()
-    if caller and caller.subagent:  # the framework has lost its state, and starts it over
-        caller.subagent.end("cancelled")
-        caller.subagent = None
-    run = Run(span, caller)
-    if messages.capturing(span) and not _state(input):
-        span.set(input_messages=messages.inputs(input))
+    run = AgentRun.begin(getattr(agent, "name", None), _session_id(options))
+    run.label(*_workflow(options))
+    run.caller = caller
+    if state is None and messages.capturing(run.span):
+        run.span.set(input_messages=messages.inputs(input))
     return run
 
 
-@adapter.guarded
-def _continued(state: Any) -> Run | None:
-    if state is None:
-        return None
-    if (caller := agent_tool_here()) and (run := caller.subagent):
-        caller.subagent = None
-        return run
-    if pause := _saved_state.carried(state):
-        _saved_state.attach(state, None)  # the framework moves the state on, so the token is spent
-        return Run.resume(pause["token"], pause["decisions"])
-    return None
+def _session_id(options: Mapping[str, Any]) -> str | None:
+    found: str | None = (
+        getattr(options.get("session"), "session_id", None)
+        or options.get("conversation_id")
+        or messages.get(options.get("run_config"), "group_id")
+        or getattr(get_current_trace(), "group_id", None)
+    )
+    return found
+
+
+def _workflow(options: Mapping[str, Any]) -> tuple[str | None, Any]:
+    """Its name and metadata: from the `trace()` around the run, or else its `RunConfig`."""
+    if trace := get_current_trace():
+        workflow, metadata = trace.name, getattr(trace, "metadata", None)
+    else:
+        config = options.get("run_config")
+        workflow, metadata = messages.get(config, "workflow_name"), messages.get(config, "trace_metadata")
+    return None if workflow in _UNNAMED else workflow, metadata
 
 
 @adapter.guarded
-def _returned(run: Run, result: Any, state: Any) -> None:
+def _returned(run: AgentRun, result: Any, state: Any) -> None:
     if result.interruptions or getattr(result, "checkpoint_reason", None):
-        token = run.pause(result.interruptions)
+        token = run.interrupt(result.interruptions)
         _saved_state.attach(result, token)
         if state is not None:
             _saved_state.attach(state, token)
         return
     if messages.capturing(run.span) and result.final_output is not None:
-        answer = {"type": "text", "content": result.final_output}
+        answer = messages.text(_as_text(result.final_output))
         run.span.set(output_messages=[messages.output([answer], "stop")])
     if run.span.type.name == "subagent":
         run.span.set(result_summary_present=result.final_output not in (None, ""))
+    run.settle_calls()
     run.end()
 
 
+def _as_text(output: Any) -> str:
+    """A structured output is the JSON that the model wrote."""
+    return output if isinstance(output, str) else to_json(output, serialize_unknown=True).decode()
+
+
 @adapter.guarded
-def _raised(run: Run | None, error: BaseException) -> None:
+def _raised(run: AgentRun | None, error: BaseException) -> None:
     if run:
         run.end(error=error)
 
 
 @adapter.guarded
-def _follow(run: Run, result: RunResultStreaming, state: Any) -> None:
+def _follow(run: AgentRun, result: RunResultStreaming, state: Any) -> None:
     """End the span with the run's task, whether or not anyone reads the events."""
     task = result.run_loop_task
     assert task
@@ -184,3 +179,9 @@ def _over_limit(result: RunResultStreaming) -> MaxTurnsExceeded | None:
     if result.final_output is None and result.max_turns is not None and result.current_turn > result.max_turns:
         return MaxTurnsExceeded(f"Max turns ({result.max_turns}) exceeded")
     return None
+
+
+PATCHES = [
+    Patch(Runner, name, wrap, parameters=("starting_agent", "input", "run_config"))
+    for name, wrap in (("run", _run), ("run_sync", _run_sync), ("run_streamed", _run_streamed))
+]

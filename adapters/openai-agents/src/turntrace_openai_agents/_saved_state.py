@@ -3,10 +3,10 @@
 from typing import Any
 
 from agents import RunResult, RunResultStreaming, RunState, ToolApprovalItem
-from turntrace_adapterkit.patching import Function, wrap_method
+from turntrace_adapterkit.patching import Function, Patch
 
-from . import adapter
-from ._tree import decision_key
+from ._adapter import adapter
+from ._run import decision_key
 
 # A key of our own in the state's JSON. The trace's metadata would travel too, but it is uploaded with the trace.
 _KEY = "turntrace"
@@ -25,15 +25,6 @@ def attach(holder: Any, token: str | None) -> None:
 
 def carried(holder: Any) -> dict[str, Any] | None:
     return getattr(holder, _ATTRIBUTE, None)
-
-
-def install() -> None:
-    wrap_method(RunResult, "to_state", _to_state)
-    wrap_method(RunResultStreaming, "to_state", _to_state)
-    wrap_method(RunState, "to_json", _to_json)
-    wrap_method(RunState, "from_json", _from_json)
-    wrap_method(RunState, "approve", _approve)
-    wrap_method(RunState, "reject", _reject)
 
 
 def _to_state(method: Function) -> Function:
@@ -108,3 +99,13 @@ def _note(state: Any, item: ToolApprovalItem, decision: str, always: bool) -> No
 
 def _same_tool(one: ToolApprovalItem, other: ToolApprovalItem) -> bool:
     return one.agent is other.agent and one.qualified_name == other.qualified_name
+
+
+PATCHES = [
+    Patch(RunResult, "to_state", _to_state),
+    Patch(RunResultStreaming, "to_state", _to_state),
+    Patch(RunState, "to_json", _to_json),
+    Patch(RunState, "from_json", _from_json, parameters=("initial_agent", "state_json")),
+    Patch(RunState, "approve", _approve, parameters=("approval_item", "always_approve")),
+    Patch(RunState, "reject", _reject, parameters=("approval_item", "always_reject")),
+]

@@ -1,5 +1,31 @@
 """Traces pydantic-ai's agents, once the app has imported pydantic-ai."""
 
-from ._plugin import turntrace_configure, turntrace_outcome
+import sys
+from typing import Any
 
-__all__ = ["turntrace_configure", "turntrace_outcome"]
+from turntrace import Config, hookimpl
+
+from ._adapter import adapter
+
+__all__: list[str] = []
+
+
+def _patches() -> list[Any]:
+    from . import _agents, _built_in, _hooks, _models, _replay, _tools
+
+    return [patch for part in (_agents, _built_in, _hooks, _models, _replay, _tools) for patch in part.PATCHES]
+
+
+@hookimpl
+def turntrace_configure(config: Config) -> None:
+    adapter.configure(config, _patches)
+
+
+@hookimpl
+def turntrace_outcome(error: BaseException) -> str | None:
+    if not adapter.on:
+        return None
+    signals = sys.modules["pydantic_ai.exceptions"]
+    if isinstance(error, signals.ApprovalRequired | signals.CallDeferred):
+        return "paused"
+    return "cancelled" if isinstance(error, signals.RunCancelled) else None

@@ -4,34 +4,26 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import turntrace
 from pydantic_ai import Agent, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import CombinedCapability
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.result import StreamedRunResult
 from pydantic_graph import End
-from turntrace_adapterkit.patching import Function, wrap_method
+from turntrace_adapterkit.messages import capturing
+from turntrace_adapterkit.patching import Function, Patch
 
-from ._blocks import start_run_span
+from . import _content
+from ._adapter import adapter
+from ._blocks import beside_open_block
 from ._built_in import note_host
-from ._content import as_messages, wants_content
-from ._plugin import adapter
-from ._run import Run, current_run, last_response
-
-
-def install() -> None:
-    wrap_method(Agent, "iter", _iter)
-    wrap_method(CombinedCapability, "wrap_run", _wrap_run)
-    wrap_method(CombinedCapability, "after_node_run", _after_node_run)
-    wrap_method(StreamedRunResult, "__init__", _streamed_result)
+from ._run import AgentRun, current_run, last_response
 
 
 def _iter(original: Function) -> Function:
     # To name an agent after the caller's variable, the framework looks past frames whose `self` is that agent.
     @asynccontextmanager
     async def traced(self: Agent[Any, Any], *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        run = _resumed(kwargs) or Run(await start_run_span(self.name))
-        run.span.state[Run] = run
+        run = beside_open_block(lambda: _resumed(kwargs) or AgentRun.begin(self.name))
         note_host(run.span, outer.span if (outer := current_run.get()) else None)
         agent_run = None
         try:
@@ -41,9 +33,9 @@ def _iter(original: Function) -> Function:
                     yield agent_run
                 _note_output(run, agent_run)
         except BaseException as error:
-            run.end(error, finished=False)
+            run.close(error, finished=False)
             raise
-        run.end(None, finished=agent_run is not None and agent_run.result is not None)
+        run.close(None, finished=agent_run is not None and agent_run.result is not None)
 
     def iter(self: Agent[Any, Any], *args: Any, **kwargs: Any) -> Any:
         return (traced if adapter.on else original)(self, *args, **kwargs)
@@ -51,22 +43,23 @@ def _iter(original: Function) -> Function:
     return iter
 
 
-def _resumed(arguments: dict[str, Any]) -> Run | None:
+@adapter.guarded
+def _resumed(arguments: dict[str, Any]) -> AgentRun | None:
     if (results := arguments.get("deferred_tool_results")) is None:
         return None
     history = getattr(arguments.get("conversation"), "messages", None) or arguments.get("message_history")
-    return Run.resume(history or (), results)
+    return AgentRun.resume_from(history or (), results)
 
 
 def _wrap_run(original: Function) -> Function:
     async def wrap_run(self: Any, ctx: RunContext[Any], **kwargs: Any) -> Any:
-        span = turntrace.current()
-        if span is None or (run := span.state.pop(Run, None)) is None:
+        if (run := AgentRun.here()) is None or run.is_entered:
             return await original(self, ctx, **kwargs)
-        _describe(span, ctx)
+        run.is_entered = True
+        _describe(run, ctx)
         # This is a task of its own. The framework gives what is set here to every step, whoever drives the run.
         current_run.set(run)
-        with span.activate():
+        with run.span.activate():
             return await original(self, ctx, **kwargs)
 
     return wrap_run
@@ -79,7 +72,7 @@ def _after_node_run(original: Function) -> Function:
         result = await original(self, ctx, **kwargs)
         is_pause = isinstance(result, End) and isinstance(result.data.output, DeferredToolRequests)
         if is_pause and (run := current_run.get()) and not run.span.outcome:
-            run.pause(result.data.output)
+            run.pause_for(result.data.output)
         return result
 
     return after_node_run
@@ -97,20 +90,29 @@ def _streamed_result(original: Function) -> Function:
 
 
 @adapter.guarded
-def _describe(span: turntrace.Span, ctx: RunContext[Any]) -> None:
+def _describe(run: AgentRun, ctx: RunContext[Any]) -> None:
     """What the framework works out only once the run has begun."""
-    name = ctx.agent and ctx.agent.name
+    span, name = run.span, ctx.agent and ctx.agent.name
     if span.resumes:
         return
     if span.type.name == "interaction":
         span.set(agent=name, session_id=span.inherited.get("session.id") or ctx.conversation_id)
     else:
         span.set(name=name)
-    if ctx.prompt is not None and wants_content(span):
-        span.set(input_messages=as_messages([ModelRequest([UserPromptPart(ctx.prompt)])]))
+    run.label(None, ctx.metadata)
+    if ctx.prompt is not None and capturing(span):
+        span.set(input_messages=_content.inputs([ModelRequest([UserPromptPart(ctx.prompt)])]))
 
 
 @adapter.guarded
-def _note_output(run: Run, agent_run: Any) -> None:
-    if wants_content(run.span) and (response := last_response(agent_run.all_messages())):
-        run.span.set(output_messages=as_messages([response]))
+def _note_output(run: AgentRun, agent_run: Any) -> None:
+    if capturing(run.span) and (response := last_response(agent_run.all_messages())):
+        run.span.set(output_messages=_content.outputs(response))
+
+
+PATCHES = [
+    Patch(Agent, "iter", _iter, parameters=("message_history", "deferred_tool_results")),
+    Patch(CombinedCapability, "wrap_run", _wrap_run, parameters=("ctx",)),
+    Patch(CombinedCapability, "after_node_run", _after_node_run, parameters=("ctx",)),
+    Patch(StreamedRunResult, "__init__", _streamed_result),
+]

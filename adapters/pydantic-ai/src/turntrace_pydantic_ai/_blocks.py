@@ -5,27 +5,28 @@ An async generator that yields from such a block leaves the run current in its r
 
 import asyncio
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
 
 import turntrace
 from opentelemetry import context
-from turntrace import Span
-from turntrace_adapterkit import agent_span_async
+
+from ._run import AgentRun
 
 _BLOCK = "pydantic-ai.block"
 
 
-async def start_run_span(name: str | None) -> Span:
+def beside_open_block(begin: Callable[[], AgentRun]) -> AgentRun:
     place, here = _place(), turntrace.current()
     block = here and here.state.get(_BLOCK)
     outside = block[1] if block and block[0] == place else context.get_current()
     token = context.attach(outside)
     try:
-        span = (await agent_span_async(name)).start()
+        run = begin()
     finally:
         context.detach(token)
-    span.state[_BLOCK] = place, outside
-    return span
+    run.span.state[_BLOCK] = place, outside
+    return run
 
 
 def _place() -> tuple[int | None, int]:

@@ -13,17 +13,13 @@ import turntrace
 from opentelemetry import context, trace
 from pydantic_ai.capabilities import Instrumentation
 from turntrace import Span
-from turntrace_adapterkit.patching import Function, wrap_method
+from turntrace_adapterkit.patching import Function, Patch
 
-from ._plugin import adapter
+from ._adapter import adapter
 
 _THEIRS = context.create_key("turntrace-pydantic-ai-span")  # the innermost span of theirs
 _HOST = "pydantic-ai.host"  # in the state of a run's span: the app's span around the run
 _DESCRIBED_BY_US = ("invoke_agent", "chat", "execute_tool")
-
-
-def install() -> None:
-    wrap_method(Instrumentation, "for_run", _for_run)
 
 
 def note_host(run: Span, outer: Span | None) -> None:
@@ -104,3 +100,6 @@ def _mark(span: trace.Span, *, rename_usage: bool) -> None:
 
     if rename_usage:
         span.set_attributes = renaming  # type: ignore[method-assign]
+
+
+PATCHES = [Patch(Instrumentation, "for_run", _for_run)]

@@ -13,7 +13,6 @@ def is_built_in(thing: type | Function) -> bool:
     return (thing.__module__ or "").startswith("pydantic_ai.")
 
 
-def apps_own(cls: type, name: str) -> bool:
+def is_apps_own(cls: type, method: Function) -> bool:
     """Whether a class gets this method from the app's code, not the framework's."""
-    method = inspect.getattr_static(cls, name, None)
     return inspect.iscoroutinefunction(method) and not is_built_in(method)

@@ -5,39 +5,36 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-import turntrace
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 from turntrace import Span
-from turntrace_adapterkit.patching import Function, each_subclass, wrap_method
-from turntrace_llm import llm_request
+from turntrace_adapterkit import end_request, fill_in, framework_request, messages, open_request
+from turntrace_adapterkit.patching import Function, Overrides
 
+from . import _content
+from ._adapter import adapter
 from ._built_in import parent_here
-from ._content import as_messages, wants_content
-from ._plugin import adapter
+from ._run import current_run
 
-
-def install() -> None:
-    each_subclass(Model, adapter.guarded(_wrap_model))
-
-
-def _wrap_model(cls: Any) -> None:
-    if not issubclass(cls, WrapperModel | FallbackModel):
-        for name, make in (("request", _request), ("request_stream", _request_stream)):
-            if getattr(cls, name) is not getattr(Model, name):
-                wrap_method(cls, name, make)
+_POLLED = "pydantic-ai.polled"
 
 
 def _request(original: Function) -> Function:
     async def request(self: Model, *args: Any, **kwargs: Any) -> Any:
         if (span := _start(self, *args, **kwargs)) is None:
             return await original(self, *args, **kwargs)
-        with span:
-            response = await original(self, *args, **kwargs)
+        try:
+            with span.activate():
+                response = await original(self, *args, **kwargs)
+        except BaseException as error:
+            end_request(span, error)
+            raise
+        if not _keep_for_polling(span, self, response):
             _note_response(span, response)
-            return response
+            end_request(span)
+        return response
 
     return request
 
@@ -59,56 +56,74 @@ def _request_stream(original: Function) -> Function:
             error = raised
             raise
         finally:
-            if stream is not None and _note_stream(span, stream, began) is False and error is None:
-                span.end("cancelled")
-            span.end_with(error)
+            _end_stream(span, self, stream, began, error)
             del error
 
     return request_stream
 
 
 @adapter.guarded
-def _start(
-    model: Model, messages: Any, model_settings: Any = None, model_request_parameters: Any = None, *_: Any, **__: Any
-) -> Span | None:
-    here = turntrace.current()
-    if not adapter.on or (here and here.type.name == "llm_request" and not here.outcome):
-        return None  # a model that calls its base class, or another model, makes one request
-    span = llm_request(model.model_name, model.system, parent=parent_here()).start()
-    if wants_content(span):
-        instructions = model_request_parameters.instruction_parts or ()
-        tools = [*model_request_parameters.function_tools, *model_request_parameters.output_tools]
-        span.set(
-            input_messages=as_messages(messages),
-            system_instructions=[{"type": "text", "content": part.content} for part in instructions] or None,
-            tool_definitions=[
-                {
-                    "type": "function",
-                    "name": t.name,
-                    "description": t.description,
-                    "parameters": t.parameters_json_schema,
-                }
-                for t in tools
-            ]
-            or None,
-        )
+def _start(model: Model, *args: Any, **kwargs: Any) -> Span | None:
+    if not adapter.on or open_request():  # a model that calls its base class, or another model, makes one request
+        return None
+    asked = {**dict(zip(("messages", "model_settings", "model_request_parameters"), args, strict=False)), **kwargs}
+    if (run := current_run.get()) and (span := run.polled):
+        run.polled = None
+        if getattr(asked["messages"][-1], "state", None) == "suspended":
+            return span
+        span.end("cancelled")  # the framework has given up on that response
+    span = framework_request(model.model_name, model.system, parent_here())
+    if messages.capturing(span):
+        _capture(span, asked["messages"], asked["model_request_parameters"])
     return span
 
 
 @adapter.guarded
-def _note_stream(span: Span, stream: StreamedResponse, began: float) -> bool:
-    """Return whether the stream was read to its end."""
-    response = stream.get()
-    if "time_to_first_chunk" not in span.fields:
-        span.set(time_to_first_chunk=stream.time_to_first_chunk(began))
-    _note_response(span, response)
-    return response.state not in ("incomplete", "interrupted")
+def _capture(span: Span, history: Any, parameters: Any) -> None:
+    tools = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+        for tool in (*parameters.function_tools, *parameters.output_tools)
+    ]
+    span.set(
+        input_messages=_content.inputs(history),
+        system_instructions=[messages.text(part.content) for part in parameters.instruction_parts or ()] or None,
+        tool_definitions=messages.tools(tools) or None,
+    )
+
+
+@adapter.guarded
+def _keep_for_polling(span: Span, model: Model, response: ModelResponse) -> bool:
+    """A response that the provider works on in the background is one request, however often the framework polls."""
+    run = current_run.get()
+    if run is None or response.state != "suspended" or model.continuation_delay(response) is None:
+        return False
+    run.polled, span.state[_POLLED] = span, True
+    return True
+
+
+def _end_stream(
+    span: Span, model: Model, stream: StreamedResponse | None, began: float, error: BaseException | None
+) -> None:
+    response = stream and _streamed_so_far(span, stream, began)
+    if response and error is None and _keep_for_polling(span, model, response):
+        return
+    if response:
+        _note_response(span, response)
+        if error is None and response.state in ("incomplete", "interrupted"):
+            span.end("cancelled")
+    end_request(span, error)
+
+
+@adapter.guarded
+def _streamed_so_far(span: Span, stream: StreamedResponse, began: float) -> ModelResponse:
+    fill_in(span, time_to_first_chunk=stream.time_to_first_chunk(began))
+    return stream.get()
 
 
 @adapter.guarded
 def _note_response(span: Span, response: ModelResponse) -> None:
     usage = response.usage
-    fields = {
+    fields: dict[str, Any] = {
         "response_id": response.provider_response_id,
         "response_model": response.model_name,
         "finish_reasons": response.finish_reason and [response.finish_reason],
@@ -123,7 +138,16 @@ def _note_response(span: Span, response: ModelResponse) -> None:
             "cache_write_1h_tokens": usage.cache_write_1h_tokens or None,
             "reasoning_tokens": usage.output_reasoning_tokens or None,
         }
-    # What a client's adapter or the app has set stays.
-    span.set(**{name: value for name, value in fields.items() if name not in span.fields})
-    if wants_content(span):
-        span.set(output_messages=as_messages([response]))
+    if _POLLED in span.state:  # the client's adapter may have seen no more than that the work was accepted
+        span.set(**fields)
+    else:
+        fill_in(span, **fields)
+    if messages.capturing(span):
+        span.set(output_messages=_content.outputs(response))
+
+
+def _makes_requests(cls: type, method: Function) -> bool:
+    return not issubclass(cls, WrapperModel | FallbackModel)
+
+
+PATCHES = [Overrides(Model, {"request": _request, "request_stream": _request_stream}, _makes_requests)]

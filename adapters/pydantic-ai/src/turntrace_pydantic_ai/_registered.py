@@ -7,28 +7,30 @@ from typing import Any
 
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.messages import ToolCallPart
-from turntrace_adapterkit.patching import Function, wrap_method
+from turntrace_adapterkit.patching import Function, Patch
 
 # For each `hooks.on` and event: the name of each function, and the tools that it is limited to.
 _seen: weakref.WeakKeyDictionary[Any, dict[str, list[tuple[str, Any]]]] = weakref.WeakKeyDictionary()
 
 
-def install(events: Iterable[str]) -> None:
+def patches(events: Iterable[str]) -> list[Patch]:
     by_keyword = {event.removeprefix("wrap_").removeprefix("on_"): event for event in events}
-    for keyword, event in by_keyword.items():
-        wrap_method(type(Hooks[Any]().on), keyword, functools.partial(_decorator, event))
-    wrap_method(Hooks, "__init__", functools.partial(_constructor, by_keyword))
+    on = type(Hooks[Any]().on)
+    decorators = [Patch(on, keyword, functools.partial(_decorator, event)) for keyword, event in by_keyword.items()]
+    return [*decorators, Patch(Hooks, "__init__", functools.partial(_constructor, by_keyword))]
+
+
+def is_known(hooks: Hooks[Any]) -> bool:
+    """False for one that was made before `configure()`."""
+    return hooks.on in _seen
 
 
 def name_of(hooks: Hooks[Any], event: str, call: ToolCallPart | None) -> str | None:
     """The name for the span of an event, or None if no function will run."""
-    counts = Hooks.__repr__(hooks)  # such as Hooks({'before_run': 1})
-    if f"'{event}'" not in counts:
-        return None
-    seen = _seen.get(hooks.on, {}).get(event, ())
-    if f"'{event}': {len(seen)}," not in counts.replace("}", ","):  # some came before `configure()`
+    if (seen := _seen.get(hooks.on)) is None:
         return hooks.id or "Hooks"
-    return ", ".join(name for name, tools in seen if tools is None or (call and call.tool_name in tools)) or None
+    functions = seen.get(event, ())
+    return ", ".join(name for name, tools in functions if tools is None or (call and call.tool_name in tools)) or None
 
 
 def function_name(function: Any) -> str:
@@ -36,12 +38,14 @@ def function_name(function: Any) -> str:
 
 
 def _note(on: Any, event: str, function: Any, tools: Any = None) -> None:
-    _seen.setdefault(on, {}).setdefault(event, []).append((function_name(function), tools))
+    if on in _seen:
+        _seen[on].setdefault(event, []).append((function_name(function), tools))
 
 
 def _constructor(by_keyword: dict[str, str], original: Function) -> Function:
     def init(self: Hooks[Any], **kwargs: Any) -> None:
         original(self, **kwargs)
+        _seen[self.on] = {}
         for keyword, function in kwargs.items():
             if keyword in by_keyword and function is not None:
                 _note(self.on, by_keyword[keyword], function)

@@ -1,6 +1,8 @@
 """Tool calls, their executions and their approvals. An output function, the framework's handoff, is a tool too."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import turntrace
@@ -8,39 +10,33 @@ from pydantic_ai import ApprovalRequired, CallDeferred, DeferredToolRequests, Ru
 from pydantic_ai.capabilities import CombinedCapability
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, FunctionToolset, WrapperToolset
-from turntrace import Span
-from turntrace_adapterkit import executing
-from turntrace_adapterkit.patching import Function, each_subclass, wrap_method
+from turntrace_adapterkit import ToolCall
+from turntrace_adapterkit.patching import Function, Overrides, Patch
 from turntrace_hooks import hook
-from turntrace_tools import tool
+from turntrace_tools import execution, tool
 
+from ._adapter import adapter
 from ._built_in import parent_here
-from ._classes import apps_own, is_built_in
+from ._classes import is_apps_own, is_built_in
 from ._hooks import end_hook
-from ._plugin import adapter
-from ._run import Call, current_run
-
-
-def install() -> None:
-    wrap_method(ToolManager, "execute_tool_call", _execute_tool_call)
-    wrap_method(ToolManager, "resolve_deferred_tool_calls", _resolve_deferred_tool_calls)
-    wrap_method(CombinedCapability, "wrap_output_process", _wrap_output_process)
-    each_subclass(AbstractToolset, adapter.guarded(_wrap_toolset))
+from ._replay import mark_if_replayed
+from ._run import current_run, end_call
 
 
 def _execute_tool_call(original: Function) -> Function:
     async def execute_tool_call(self: Any, validated: Any, **kwargs: Any) -> Any:
-        if (run := current_run.get()) is None or (call := run.call(validated.call)) is None:
+        if (run := current_run.get()) is None or (call := run.call_of(validated.call)) is None:
             return await original(self, validated, **kwargs)
         try:
-            with call.span.activate():
+            with call.open().activate() as span:
                 result = await original(self, validated, **kwargs)
         except (ApprovalRequired, CallDeferred):
             raise  # the call is not over
         except BaseException as error:
-            run.end_call(validated.call.tool_call_id, error=error)
+            end_call(call, error=error)
             raise
-        run.end_call(validated.call.tool_call_id, result)
+        mark_if_replayed(span)
+        end_call(call, result)
         return result
 
     return execute_tool_call
@@ -69,7 +65,7 @@ def _wrap_output_process(original: Function) -> Function:
         name = about.function_name or (part.tool_name if part else "output_function")
 
         async def execute(output: Any) -> Any:
-            with executing(span):
+            with execution(parent=span):
                 return await handler(output)
 
         with tool(name, part and part.tool_call_id, parent=parent_here(), arguments=kwargs["output"]) as span:
@@ -80,26 +76,36 @@ def _wrap_output_process(original: Function) -> Function:
     return wrap_output_process
 
 
-def _wrap_toolset(cls: type) -> None:
-    if cls is FunctionToolset:
-        wrap_method(cls, "call_tool", _call_function)
-    elif issubclass(cls, FunctionToolset | WrapperToolset | CombinedToolset):
-        if apps_own(cls, "call_tool"):
-            wrap_method(cls, "call_tool", _call_through)
-    elif apps_own(cls, "call_tool") or (is_built_in(cls) and "._" not in cls.__module__):
-        wrap_method(cls, "call_tool", _call_elsewhere)  # the framework's private toolsets only pass calls on
+def _passes_calls_on(cls: type) -> bool:
+    return issubclass(cls, FunctionToolset | WrapperToolset | CombinedToolset)
 
 
-def _call_of(ctx: Any) -> Call | None:
+def _is_apps_wrapper(cls: type, method: Function) -> bool:
+    return _passes_calls_on(cls) and is_apps_own(cls, method)
+
+
+def _executes(cls: type, method: Function) -> bool:
+    is_public = is_built_in(cls) and "._" not in cls.__module__  # the framework's private toolsets only pass calls on
+    return not _passes_calls_on(cls) and (is_public or is_apps_own(cls, method))
+
+
+def _call_of(ctx: Any) -> ToolCall | None:
     """The call that a toolset is about to execute, unless an outer toolset is executing it already."""
     run, here = current_run.get(), turntrace.current()
     if run is None or (here and here.type.name == "tool.execution"):
         return None
-    return run.calls.get(getattr(ctx, "tool_call_id", ""))
+    return run.held.get(getattr(ctx, "tool_call_id", ""))
 
 
-async def _execute(call: Call, work: Any) -> Any:
-    call.executed, call.failure = True, None
+@contextmanager
+def _executing(call: ToolCall) -> Iterator[None]:
+    with call.executing() as span:
+        yield
+        mark_if_replayed(span)
+
+
+async def _execute(call: ToolCall, work: Any) -> Any:
+    call.refused, call.failure = False, None
     try:
         return await work
     except (ApprovalRequired, CallDeferred):
@@ -113,22 +119,27 @@ def _call_function(original: Function) -> Function:
     async def call_tool(self: Any, name: str, tool_args: Any, ctx: RunContext[Any], tool: Any) -> Any:
         if (call := _call_of(ctx)) is None:
             return await original(self, name, tool_args, ctx, tool)
-        if traced := _with_traced_function(tool, call.span):
+        if traced := _with_traced_function(tool, call):
             return await _execute(call, original(self, name, tool_args, ctx, traced))
-        with executing(call.span):
+        with _executing(call):
             return await _execute(call, original(self, name, tool_args, ctx, tool))
 
     return call_tool
 
 
 @adapter.guarded
-def _with_traced_function(tool: Any, call: Span) -> Any:
+def _with_traced_function(tool: Any, call: ToolCall) -> Any:
     """A copy of a blocking tool, whose function opens its execution itself, in the thread that it is given."""
     schema = getattr(tool.call_func, "__self__", None)
     if tool.is_async or (function := getattr(schema, "function", None)) is None:
         return None
+
+    def execute(*args: Any, **kwargs: Any) -> Any:
+        with _executing(call):
+            return function(*args, **kwargs)
+
     tool, traced = copy.copy(tool), copy.copy(schema)
-    traced.function = lambda *args, **kwargs: executing(call).run(function, *args, **kwargs)  # type: ignore[union-attr]
+    traced.function = execute  # type: ignore[union-attr]
     tool.call_func = traced.call  # type: ignore[union-attr]
     return tool
 
@@ -153,7 +164,17 @@ def _call_elsewhere(original: Function) -> Function:
     async def call_tool(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (call := _call_of(args[2] if len(args) > 2 else kwargs.get("ctx"))) is None:
             return await original(self, *args, **kwargs)
-        with executing(call.span):
+        with _executing(call):
             return await _execute(call, original(self, *args, **kwargs))
 
     return call_tool
+
+
+PATCHES = [
+    Patch(ToolManager, "execute_tool_call", _execute_tool_call, parameters=("validated",)),
+    Patch(ToolManager, "resolve_deferred_tool_calls", _resolve_deferred_tool_calls, parameters=("requests",)),
+    Patch(CombinedCapability, "wrap_output_process", _wrap_output_process, parameters=("output_context", "handler")),
+    Patch(FunctionToolset, "call_tool", _call_function, parameters=("name", "tool_args", "ctx", "tool")),
+    Overrides(AbstractToolset, {"call_tool": _call_through}, _is_apps_wrapper),
+    Overrides(AbstractToolset, {"call_tool": _call_elsewhere}, _executes),
+]

@@ -188,7 +188,7 @@ _LOGFIRE_AND_PYDANTIC_AI = {
         request_data response_data pydantic_ai.all_messages all_messages_events events final_result
         model_request_parameters logfire.msg logfire.json_schema
     """,
-    "safe": "model_name logfire.msg_template",
+    "safe": "model_name logfire.msg_template pydantic_ai.*capabilities pydantic_ai.toolsets",
 }
 
 _PRODUCERS = (

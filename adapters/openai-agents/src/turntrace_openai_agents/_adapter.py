@@ -1,0 +1,3 @@
+from turntrace_adapterkit import Adapter
+
+adapter = Adapter("openai-agents", module="agents", distribution="openai-agents", versions=">=0.21,<0.31")
