@@ -174,8 +174,15 @@ class Gate:
         safe, clean_texts = Rule.SAFE, self._clean_texts
         for key, value in attributes.items():
             rule = rules.get(key)
-            if rule is safe and (value in clean_texts if type(value) is str else sanitize(value) is value):
-                continue
+            if rule is safe:  # nearly always, and then the value nearly always stays as it is
+                if type(value) is str:
+                    if value in clean_texts or self._text(value) is value:
+                        continue
+                elif type(value) is tuple:
+                    if len(value) == 1 and type(value[0]) is str and value[0] in clean_texts:
+                        continue
+                elif sanitize(value) is value:
+                    continue
             new_key = key if rule else self._text(str(sanitize(key)))
             new_value = self._value(new_key, value, rule or self._rule(new_key, writer), writer)
             if new_value is value and new_key is key and value is not None:

@@ -36,6 +36,8 @@ def sanitize(value: Any) -> Any:
         return value if value.isascii() and len(value) <= MAX_CHARS else sanitize_text(value, MAX_CHARS)
     if kind is bool or (kind is int and _fits_64_bits(value)) or (kind is float and math.isfinite(value)):
         return value
+    if kind in (tuple, list) and len(value) == 1 and type(value[0]) is str:
+        return (sanitize(value[0]),)  # every model call has one, its finish reason, and a deep copy is slow
     value = JsonCopier().copy(value)
     if isinstance(value, list) and _is_array(value[:_MAX_ITEMS]):
         return tuple(value[:_MAX_ITEMS])
