@@ -87,3 +87,15 @@ def test_their_content_is_withheld(project):
     code = "import library; library.tracer.start_span('chat', attributes={'input.value': 'my secret'}).end()"
     project.run("python", "-c", code)
     assert names(project) == ["chat"] and "my secret" not in json.dumps(recorded(project))
+
+
+def test_variables_that_the_app_sets_before_its_imports_are_not_meant_for_us(project):
+    code = """
+        import os
+        os.environ["OTEL_SDK_DISABLED"] = "true"
+        from turns import turn
+        turn("mine")
+        print(os.environ["OTEL_SDK_DISABLED"])
+        """
+    result = project.run(project.write("agent.py", code))
+    assert result.stdout == "true\n" and "tool mine" in result.stderr

@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 _TRACER_MODULES = ("opentelemetry.trace", "opentelemetry.sdk.trace")
-_has_begun = False
+_SETTINGS = ("OTEL_", "TURNTRACE_", "_TURNTRACE_")
+# What the app sets later is meant for others: CrewAI's users silence its telemetry with OTEL_SDK_DISABLED.
+_variables_at_start: dict[str, str] = {}
 
 
 def begin() -> None:
-    global _has_begun
-    if _has_begun:  # a virtual environment reads its .pth files twice
+    if _variables_at_start:  # a virtual environment reads its .pth files twice
         return
-    _has_begun = True
+    _variables_at_start.update((name, value) for name, value in os.environ.items() if name.startswith(_SETTINGS))
     channel.write(channel.STARTED)
     names = os.environ.get(channel.IMPORTS, "").split()
     watcher = _ImportWatcher(names)
@@ -114,11 +115,13 @@ def _configure() -> None:
 
     from . import project, quiet
 
-    quiet.keep_descendants_quiet()
     # A worker's `__main__` has no file while it starts, and nor has that of `-m` while its package is imported.
-    script = getattr(sys.modules["__main__"], "__file__", None) or ""
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    if not (script and os.path.isfile(script)):
+        script = _variables_at_start.get(channel.PROGRAM)
     try:
-        with project.main_file(script if os.path.isfile(script) else os.environ.get(channel.PROGRAM)):
+        with project.variables(_SETTINGS, _variables_at_start), project.main_file(script):
+            quiet.keep_descendants_quiet()
             turntrace.configure(global_providers=False)
     except ValueError as error:
         turntrace.warn_once("run", f"{error}; this process runs untraced")
