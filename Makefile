@@ -5,8 +5,19 @@ UV := $(BIN)/uv
 MEMBERS := core analysis cli $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml adapters/*/pyproject.toml))
 PROJECTS := pyproject.toml constraints.txt $(MEMBERS:%=%/pyproject.toml)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt $(MEMBERS:%=--editable %)
+STACKS := $(patsubst tests/stacks/requirements/%.txt,$(VENV)/stacks/%/.installed,$(wildcard tests/stacks/requirements/*.txt))
 
-.PHONY: lowest bench bench-adapters backends demo test lint env dist pins clean
+# Runs a command in a network namespace that has only loopback, so that no library can call home. Linux only.
+on_loopback = unshare --map-root-user --net sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(1)'
+
+# Makes the environment that the target is in, with our packages and the requirements in the first prerequisite.
+define environment_with_members
+	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python $(MEMBERS:%=--editable %) --requirements $<
+	touch $@
+endef
+
+.PHONY: lowest bench bench-adapters backends stacks leaks demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
@@ -14,13 +25,20 @@ demo: $(VENV)/.members
 test: env
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# Sends turns to a real Phoenix, in a network namespace that has only loopback. Linux only.
+# Sends turns to real back ends.
 backends: env $(VENV)/phoenix/.installed
-	PHOENIX=$(VENV)/phoenix/bin/phoenix unshare --map-root-user --net \
-		sh -c 'PATH="$$PATH:/usr/sbin" ip link set lo up && $(BIN)/pytest tests/backends/phoenix_trial.py $(ARGS)'
+	PHOENIX=$(VENV)/phoenix/bin/phoenix $(call on_loopback,$(BIN)/pytest tests/backends/phoenix_trial.py $(ARGS))
+
+# One scenario on every stack of docs/stacks.md.
+stacks: env $(STACKS)
+	$(call on_loopback,$(BIN)/python -m tests.stacks.trial $(ARGS))
+
+# Looks for planted text in all that real libraries' spans and errors lead us to write or send.
+leaks: $(VENV)/leaks/.installed
+	$(call on_loopback,$(<D)/bin/pytest tests/privacy/libraries_trial.py $(ARGS))
 
 bench: env .venv-bench/.members $(VENV)/instrumentors/.installed
-	for name in spans stalls peers reading; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+	for name in spans stalls peers reading startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 	$(VENV)/instrumentors/bin/python -m benchmarks.adapters
 
 bench-adapters: $(VENV)/instrumentors/.installed
@@ -80,3 +98,9 @@ $(VENV)/instrumentors/.installed: $(PROJECTS) | $(UV)
 	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --python $(@D)/bin/python --constraints constraints.txt $(MEMBERS:%=--editable %) --group instrumentors
 	touch $@
+
+$(VENV)/stacks/%/.installed: tests/stacks/requirements/%.txt $(PROJECTS) | $(UV)
+	$(environment_with_members)
+
+$(VENV)/leaks/.installed: tests/privacy/requirements.txt $(PROJECTS) | $(UV)
+	$(environment_with_members)
