@@ -34,8 +34,8 @@ stacks: env $(STACKS)
 	$(call on_loopback,$(BIN)/python -m tests.stacks.trial $(ARGS))
 
 # Looks for planted text in all that real libraries' spans and errors lead us to write or send.
-leaks: $(VENV)/leaks/.installed
-	$(call on_loopback,$(<D)/bin/pytest tests/privacy/libraries_trial.py $(ARGS))
+leaks: env $(VENV)/leaks/.installed
+	LIBRARIES_PYTHON=$(VENV)/leaks/bin/python $(call on_loopback,$(BIN)/pytest tests/privacy/libraries_trial.py $(ARGS))
 
 bench: env .venv-bench/.members $(VENV)/instrumentors/.installed
 	for name in spans stalls peers reading startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done

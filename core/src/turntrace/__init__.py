@@ -11,6 +11,7 @@ from ._propagation._label import label
 from ._propagation._resume import resume
 from ._runtime._config import Config
 from ._runtime._flushing import flush, shutdown
+from ._runtime._hooks import only_for
 from ._setting import Setting
 from ._setup._setup import Setup
 from ._spans._span import Span, current
@@ -35,6 +36,7 @@ __all__ = [
     "interaction",
     "label",
     "native_threads",
+    "only_for",
     "report_failure",
     "reraise_interruption",
     "resume",

@@ -59,11 +59,15 @@ class ThreadParent(trace.NonRecordingSpan):
     def has_expired(self) -> bool:
         return self._scope.outcome is not None
 
+    @property
+    def outcome(self) -> Outcome | None:
+        return self._scope.outcome or self.span.outcome
+
     def get_span_context(self) -> trace.SpanContext:
         return trace.INVALID_SPAN_CONTEXT if self.has_expired else self.otel.get_span_context()
 
 
-def current_spans(context: Mapping[str, Any]) -> tuple[Any, trace.Span | None]:
+def current_spans(context: Any) -> tuple[Any, trace.Span | None]:
     """The innermost span of ours in a context, and the innermost OpenTelemetry span of anyone's."""
     ours, otel = context.get(SPAN), context.get(OTEL_SPAN)
     if type(ours) is not ThreadParent:

@@ -63,7 +63,7 @@ def _continue(span: Span, paused: _token.PausedSpan, pause: _token.Pause, tracin
     span.begin(tracing, Context(context), at=pause.paused_at, first_start=paused.start_time)
     if span.is_traced:
         # This machine's clock may be behind that of the one that paused.
-        span.timing.offset += max(0, pause.paused_at - span.now())
+        span.clock_offset += max(0, pause.paused_at - span.now())
     span.hand_down(inherited, **paused.notes)
 
 

@@ -22,7 +22,7 @@ _patched: set[str] = set()  # never undone, since others may have wrapped our wr
 def follow() -> None:
     """Patch the ways to start work that this program has imported so far."""
     for module, patch in _PATCHES.items():
-        if module not in _patched and module in sys.modules and _is_following():
+        if module in sys.modules and module not in _patched and _is_following():
             _patched.add(module)
             patch(sys.modules[module])
 

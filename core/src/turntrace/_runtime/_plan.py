@@ -20,7 +20,9 @@ class Plan:
         ttl = rules.ttl_seconds
         if isinstance(ttl, str):
             ttl = config.settings.get(ttl, config.settings["ttl_seconds"])
-        self.ttl_seconds = float(ttl)
+        self.ttl = float(ttl) * 1e9  # nanoseconds
+        self.captures_content = config.gate.capture_content
+        self.sdk_keeps_start_attributes: bool | None = None  # the first span that is recorded tells
 
         self.constants: dict[str, object] = {"turntrace.type": rules.name}
         if rules.operation:
@@ -32,9 +34,9 @@ class Plan:
         self.is_in_conversation = rules.operation in ("chat", "invoke_agent")
 
         self.before_start: Calls = ((plugin, rules.prepare),) if plugin and rules.prepare else ()
-        self.after_start = hooks.calls["span_start"]
+        self.after_start = hooks.for_type("span_start", rules)
         conclude: Calls = ((plugin, rules.conclude),) if plugin and rules.conclude else ()
-        self.before_end = (*conclude, *hooks.calls["span_end"])
+        self.before_end = (*conclude, *hooks.for_type("span_end", rules))
         self.plugins_choose_parents = bool(hooks.calls["resolve_parent"])
 
         self.keys: dict[str, tuple[str, ...]] = {}

@@ -29,12 +29,12 @@ open_spans: dict[OpenSpan, IdleTimer] = {}
 lock = native_threads.RLock()
 """Held from popping a span to sweep until it is marked as swept."""
 
-shortest_ttl = float("inf")
+shortest_ttl = float("inf")  # nanoseconds
 _alarm = native_threads.allocate_lock()  # releasing it wakes the thread; unlike an Event, that is safe in a finalizer
 _is_running = False
 
 
-def watch(ttl_seconds: float) -> None:
+def watch(ttl: float) -> None:
     """See that the sweeper runs, and often enough for this TTL."""
     global shortest_ttl, _is_running
     with lock:
@@ -43,7 +43,7 @@ def watch(ttl_seconds: float) -> None:
             with suppress(RuntimeError):  # the interpreter is exiting, and ends what is open itself
                 native_threads.start_new_thread(_keep_sweeping, ())
                 _is_running = True
-        shortest_ttl = min(shortest_ttl, ttl_seconds)
+        shortest_ttl = min(shortest_ttl, ttl)
     _wake()
 
 
@@ -95,7 +95,7 @@ def _wake() -> None:
 def _keep_sweeping() -> None:
     swept_at = time.monotonic()
     while True:
-        due = swept_at + min(shortest_ttl / _SWEEPS_PER_TTL, _LONGEST_PERIOD_SECONDS)
+        due = swept_at + min(shortest_ttl / 1e9 / _SWEEPS_PER_TTL, _LONGEST_PERIOD_SECONDS)
         _alarm.acquire(timeout=max(0, due - time.monotonic()))
         try:
             _deferred.finish_queued()

@@ -1,5 +1,6 @@
 """Finding the plugins, and their implementations of the hooks."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -59,4 +60,4 @@ def _implementations(caller: pluggy.HookCaller) -> Iterator[tuple[str, Callable[
 
 def _with_only(function: Callable[..., Any], indexes: list[int]) -> Callable[..., Any]:
     """Takes all of a hook's arguments, and passes on those that the function names."""
-    return lambda *args: function(*[args[index] for index in indexes])
+    return functools.wraps(function)(lambda *args: function(*[args[index] for index in indexes]))

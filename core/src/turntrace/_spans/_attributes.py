@@ -1,7 +1,6 @@
 """A span's attributes, and which of them wins."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 import attrs
@@ -11,20 +10,20 @@ from .._privacy import sanitize
 from .._runtime._plan import Plan
 from .._warnings import report_misuse
 
-NOTHING: Mapping[str, Any] = MappingProxyType({})
+NOTHING: Mapping[str, Any] = {}  # shared, and never written to; a read-only view would be slow to copy
 _NOT_FIELDS = ("parent", "outcome", "error")
 
 
-@attrs.frozen
+@attrs.define(weakref_slot=False)
 class Heritage:
-    """What a span passes on to its descendants. Most add nothing, and share their parent's."""
+    """What a span passes on to its descendants. It is never changed, as most spans share their parent's."""
 
-    attributes: Mapping[str, Any] = attrs.Factory(dict)
-    notes: Mapping[str, Any] = attrs.Factory(dict)
+    attributes: Mapping[str, Any]
+    notes: Mapping[str, Any]
     """For plugins; they are not written."""
 
 
-NO_HERITAGE = Heritage()
+NO_HERITAGE = Heritage(NOTHING, NOTHING)
 
 
 class Attributes:
@@ -37,7 +36,7 @@ class Attributes:
         self.heritage = heritage
         self.labels = NOTHING
         """Only scopes and roots have them. They are no part of the heritage, which a carrier takes elsewhere."""
-        self.custom = NOTHING
+        self.custom: dict[str, Any] = {}
         """What the caller has set with `set_attribute`."""
         self.sent = NOTHING
         """The span's own that the SDK got at the start, when the sampler can see them."""
@@ -69,16 +68,11 @@ class Attributes:
                 for key in keys:
                     pending[key] = value
         if plan.hands_down and plan.on:
-            self.hand_down({key: pending[key] for key in plan.hands_down if key in pending}, NOTHING)
+            handed = {key: pending[key] for key in plan.hands_down if key in pending}
+            self.heritage = Heritage({**self.heritage.attributes, **handed}, self.heritage.notes)
 
-    def set(self, key: str, value: Any, *, is_own: bool) -> None:
-        allowed = self._plan.config.gate.own_attributes({key: value})
-        if is_own:
-            self.pending.update(allowed)
-        elif isinstance(self.custom, dict):
-            self.custom.update(allowed)
-        else:
-            self.custom = dict(allowed)
+    def set_custom(self, attributes: Mapping[str, Any]) -> None:
+        self.custom.update(attributes)
 
     def hand_down(self, attributes: Mapping[str, Any], notes: Mapping[str, Any]) -> None:
         old = self.heritage

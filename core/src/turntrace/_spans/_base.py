@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN
 
-from .._context import HANDED_DOWN, OTEL_SPAN, Context
+from .._context import HANDED_DOWN, SPAN, Context
 from .._model import _labels
 from .._model._outcomes import Outcome
 from .._model._parents import Placement, current_spans, place
@@ -21,7 +21,6 @@ from .._warnings import report_failure, report_misuse, report_plugin_failure
 from . import _sdk
 from ._attributes import NO_HERITAGE, NOTHING, Attributes, Heritage
 from ._stages import CALLER, CALLER_AFTER_SWEEP, ENDED, ENDING, NEW, OPEN, STARTING, SWEEP, SWEPT, UNTRACED, EndedBy
-from ._timing import NOT_TIMED, Timing
 
 _NOWHERE: Placement[Any] = Placement()
 
@@ -35,8 +34,11 @@ class BaseSpan:
         "_plan",
         "_swept_copy",
         "blocks",
+        "clock_offset",
         "current_otel_span",
+        "end_time",
         "fields",
+        "first_item_time",
         "idle",
         "on",
         "otel",
@@ -44,8 +46,8 @@ class BaseSpan:
         "placement",
         "resumes",
         "stage",
+        "start_time",
         "state",
-        "timing",
         "type",
     )
 
@@ -54,6 +56,11 @@ class BaseSpan:
     _ended_by: EndedBy | None
     _swept_copy: Self
     idle: IdleTimer
+    clock_offset: int
+    """What turns the monotonic clock into Unix time. Only a root reads the wall clock, and its whole tree shares this.
+
+    So a step of the wall clock changes no duration, and moves no child out of its parent.
+    """
     blocks: dict[int, tuple[Context, Context]]
     """For each `with` that is running: the context inside it and the one to go back to, by the former's identity."""
 
@@ -69,7 +76,9 @@ class BaseSpan:
         self.current_otel_span: trace.Span = INVALID_SPAN
         """What other libraries see as current inside it. If its type is off, that is the span around it."""
         self.placement: Placement[Any] = _NOWHERE if parent is None else Placement(parent)
-        self.timing = NOT_TIMED
+        self.start_time = self.end_time = 0
+        """Unix nanoseconds. They cover the whole work, across a sweep or a pause."""
+        self.first_item_time: int | None = None
         self.resumes: str | None = None
         """For a continuation, the id of the span that it continues."""
         self._plan: Plan | None = None  # stays None if nobody would receive the span
@@ -77,6 +86,10 @@ class BaseSpan:
     @property
     def is_traced(self) -> bool:
         return self._plan is not None
+
+    def now(self) -> int:
+        """The time in Unix nanoseconds, on the clock of its tree, which never steps."""
+        return _clock.wall() if self._plan is None else _clock.monotonic() + self.clock_offset
 
     @property
     def heritage(self) -> Heritage:
@@ -96,16 +109,29 @@ class BaseSpan:
         try:
             plan = tracing.plans.get(self.type) or tracing.make_plan(self.type)
             self.on = plan.on
-            context = self._find_place(tracing, plan, context)
-            self._set_clocks(plan, at)
-            at = self.timing.start
-            self.timing.start = first_start or at
-            self._fill_in(plan, context)
+            given = self.placement.parent
+            current = context.get(SPAN)
+            if given is not None or current is None or current.outcome:
+                given, context = self._prepare_to_place(tracing, plan, given, context)
+            choose = partial(self._ask_for_parent, plan, "resolve_parent") if plan.plugins_choose_parents else None
+            placement = self.placement = place(self.type, plan.on, given, context, choose)
+
+            now, above = _clock.monotonic(), placement.parent or placement.invoker
+            self.clock_offset = above.clock_offset if above else _clock.wall() - now
+            at = at or now + self.clock_offset
+            self.start_time = first_start or at
+            self.idle = IdleTimer(plan.ttl, now, placement.enclosing and placement.enclosing.idle)
+            if plan.ttl < _sweeper.shortest_ttl:
+                _sweeper.watch(plan.ttl)
+
+            self._fill_in(plan, above, context)
             self._plan = plan
             if plan.before_start:
                 self._call_plugins(plan.before_start)
             if plan.on:
                 self._write_start(plan, context, at)
+            else:
+                self.current_otel_span = given.current_otel_span if given else current_spans(context)[1] or INVALID_SPAN
             _sweeper.open_spans[self] = self.idle
             if plan.after_start:
                 self._call_plugins(plan.after_start)
@@ -134,8 +160,9 @@ class BaseSpan:
                 self.stage = ENDING
             ended_by = CALLER_AFTER_SWEEP
         self.stage, self.outcome, self._ended_by = ENDING, outcome, ended_by
-        now, timing = _clock.monotonic(), self.timing
-        timing.end = max(timing.start, at or now + timing.offset)
+        now = _clock.monotonic()
+        end_time = at or now + self.clock_offset
+        self.end_time = end_time if end_time > self.start_time else self.start_time
         self.idle.stop(now)
 
         if in_finalizer or _deferred.is_collecting():
@@ -160,45 +187,27 @@ class BaseSpan:
             self.stage, self._swept_copy = SWEPT, copied
             copied._end_as_swept()
 
-    def _find_place(self, tracing: Tracing, plan: Plan, context: Any) -> Any:
-        """Set the placement. Return the context, to which a new tree adds the parent that its process was given."""
-        given = self.placement.parent
-        if given is not None and not given.is_traced:
+    def _prepare_to_place(self, tracing: Tracing, plan: Plan, given: Any, context: Any) -> tuple[Any, Any]:
+        """The parent and the context to go by, for a span that was given a parent or has no open span around it."""
+        if given is not None:
+            if given.is_traced:
+                return given, context
             if given.stage is NEW:
                 report_misuse(f"the parent given to a {self.type.name} span has not started")
-            given = None
-        current, otel = current_spans(context) if given is None else (given, given.current_otel_span)
-        if given is None and (current is None or current.outcome):
-            tracing.refresh()
-            if current is None and self.type.name != TURN and not self.resumes:
-                given = self._ask_for_parent(plan, "orphan_parent")
-            if otel is None and tracing.remote_parent:
-                context = Context({**context, **tracing.remote_parent})
-                otel = context.get(OTEL_SPAN)
-        choose = partial(self._ask_for_parent, plan, "resolve_parent") if plan.plugins_choose_parents else None
-        self.placement = place(self.type, plan.on, given, context, choose)
-        if not plan.on:
-            self.current_otel_span = given.current_otel_span if given else otel or INVALID_SPAN
-        return context
+        tracing.refresh()
+        current, otel = current_spans(context)
+        if otel is None and tracing.remote_parent:
+            context = Context({**context, **tracing.remote_parent})
+        if current is None and self.type.name != TURN and not self.resumes:
+            return self._ask_for_parent(plan, "orphan_parent"), context
+        return None, context
 
     def _ask_for_parent(self, plan: Plan, hook: str, *args: object) -> Any:
         answers = plan.hooks.ask(hook, self, *args).values()
         return next((answer for answer in answers if isinstance(answer, BaseSpan) and answer.on), None)
 
-    def _set_clocks(self, plan: Plan, at: int | None) -> None:
-        placement, now = self.placement, _clock.monotonic()
-        above = placement.parent or placement.invoker
-        offset = above.timing.offset if above else _clock.wall() - now
-        self.timing = Timing(offset, at or now + offset)
-        enclosing = placement.enclosing
-        is_root = placement.parent is None and plan.on
-        self.idle = IdleTimer(plan.ttl_seconds * 1e9, now, None if is_root or enclosing is None else enclosing.idle)
-        if plan.ttl_seconds < _sweeper.shortest_ttl:
-            _sweeper.watch(plan.ttl_seconds)
-
-    def _fill_in(self, plan: Plan, context: Any) -> None:
+    def _fill_in(self, plan: Plan, above: "BaseSpan | None", context: Any) -> None:
         placement = self.placement
-        above = placement.parent or placement.invoker
         if above is None:
             heritage = context.get(HANDED_DOWN) or NO_HERITAGE
         else:
@@ -208,8 +217,9 @@ class BaseSpan:
                 heritage = Heritage(heritage.attributes, enclosing.heritage.notes)  # a span that is off has notes too
 
         attributes = self._attributes = Attributes(plan, heritage)
-        given, self.fields = self.fields, {}
-        attributes.set_fields(given, self.fields)
+        if given := self.fields:
+            self.fields = {}
+            attributes.set_fields(given, self.fields)
         if plan.is_in_conversation and (session := attributes.heritage.attributes.get("session.id")):
             attributes.pending["gen_ai.conversation.id"] = session
         if placement.is_background:
@@ -223,11 +233,8 @@ class BaseSpan:
 
     def _write_start(self, plan: Plan, context: Any, at: int) -> None:
         placement, attributes = self.placement, self._attributes
-        name, otel_parent, invoker = (
-            _sdk.name_of(plan, attributes, self.fields),
-            placement.otel_parent,
-            placement.invoker,
-        )
+        otel_parent, invoker = placement.otel_parent, placement.invoker
+        name = plan.name if plan.is_classic else _sdk.conventional_name(plan, attributes, self.fields)
         if self.resumes:
             self.otel = _sdk.start_continuation(name, plan, self.resumes, otel_parent, at)
         elif invoker or self.type.linked:
@@ -240,7 +247,8 @@ class BaseSpan:
         self.current_otel_span = self.otel
 
         if placement.parent is None:
-            self.placement = Placement(otel_parent=otel_parent)  # a root keeps no other turn in memory
+            # A root keeps no other turn in memory, nor from being swept.
+            self.placement, self.idle.outer = Placement(otel_parent=otel_parent), None
             if invoker and not invoker.outcome:
                 invoker.note_spawned(self.otel)
 
@@ -263,11 +271,10 @@ class BaseSpan:
         assert self._plan
         self.stage, self.outcome, self._ended_by = ENDING, "aborted", SWEEP
         self.fields, self._attributes = dict(self.fields), self._attributes.copy()
-        old = self.timing
-        self.timing = Timing(old.offset, old.start, old.now(), old.first_item)
+        self.end_time = self.now()
         namespace = self._plan.config.namespace
         self._attributes.pending[f"{namespace}.span.ttl_expired"] = True
-        self._attributes.pending[f"{namespace}.span.duration_ms"] = (self.timing.end - old.start) // 1_000_000
+        self._attributes.pending[f"{namespace}.span.duration_ms"] = (self.end_time - self.start_time) // 1_000_000
         self._finish(None)
 
     def _finish(self, error: BaseException | str | None) -> None:
@@ -279,14 +286,15 @@ class BaseSpan:
                     self._continue_after_sweep(plan)
                 if self.outcome == "failed" or (error is not None and self.outcome != "completed"):
                     self._attributes.pending.update(plan.config.gate.error(error))
-                self._call_plugins(plan.before_end)
+                if plan.before_end:
+                    self._call_plugins(plan.before_end)
             finally:  # the span is written even if the agent is interrupted in a plugin
                 self.stage = ENDED
                 if self.on:
                     if self.resumes:
                         swept: Self | None = self._swept_copy if self._ended_by is CALLER_AFTER_SWEEP else None
                         self._attributes.drop_what_was_counted(swept.written_attributes() if swept else {})
-                    _sdk.end(self.otel, plan, self._attributes, self.outcome, self.timing.end)
+                    _sdk.end(self.otel, plan, self._attributes, self.outcome, self.end_time)
         except Exception as failure:
             report_failure(f"ending a {self.type.name} span", failure)
 
@@ -294,10 +302,11 @@ class BaseSpan:
         return self._attributes.own()
 
     def _continue_after_sweep(self, plan: Plan) -> None:
-        name, swept_at = _sdk.name_of(plan, self._attributes, self.fields), self._swept_copy.timing.end
+        name = plan.name if plan.is_classic else _sdk.conventional_name(plan, self._attributes, self.fields)
+        swept_at = self._swept_copy.end_time
         self.resumes = _sdk.span_id_of(self.otel)
         self.otel = _sdk.start_continuation(name, plan, self.resumes, self.otel, swept_at)
-        self.timing.end = max(self.timing.end, swept_at)
+        self.end_time = max(self.end_time, swept_at)
 
     def _call_plugins(self, calls: Calls) -> None:
         for plugin, function in calls:

@@ -16,9 +16,9 @@ _OK = Status(StatusCode.OK)
 _MAX_NAME_CHARS = 256
 
 
-def name_of(plan: Plan, attributes: Attributes, fields: Mapping[str, Any]) -> str:
+def conventional_name(plan: Plan, attributes: Attributes, fields: Mapping[str, Any]) -> str:
     rules = plan.rules
-    if plan.is_classic or not rules.operation:
+    if not rules.operation:
         return plan.name
     operation = str(attributes.own()[OPERATION])
     subject = fields.get(rules.identity[0]) if rules.identity else None
@@ -47,8 +47,10 @@ def start(
     if context.get(OTEL_SPAN) is not parent:
         context = Context({**context, OTEL_SPAN: parent})
     otel = tracer.start_span(name, context, plan.rules.kind, attributes.pending, links, at)
-    # Before 1.46, the SDK keeps only the attributes that the sampler returns. Any that it lacks stay pending.
-    if len(getattr(otel, "attributes", attributes.pending)) >= len(attributes.pending):
+    if plan.sdk_keeps_start_attributes is None and otel.is_recording():
+        # Before 1.46, the SDK keeps only the attributes that the sampler returns.
+        plan.sdk_keeps_start_attributes = len(getattr(otel, "attributes", ())) >= len(attributes.pending)
+    if plan.sdk_keeps_start_attributes:
         attributes.sent, attributes.pending = attributes.pending, {}
     return otel
 
@@ -65,7 +67,7 @@ def end(otel: trace.Span, plan: Plan, attributes: Attributes, outcome: Outcome |
         pending = attributes.pending
         if outcome != "completed":
             pending[f"{plan.config.namespace}.outcome"] = outcome
-        if plan.config.gate.capture_content:
+        if plan.captures_content:
             pending.update(plan.config.gate.content_notes({**attributes.custom, **attributes.own()}))
         if pending:
             otel.set_attributes(pending)

@@ -75,8 +75,7 @@ class Span(SpanView):
                 return self
         self.begin(tracing, get_context(), at)
         if self.state and (preset := self.state.pop(PRESET, None)):
-            for key, value in preset.items():
-                self.set_attribute(key, value)
+            self.set_attributes(preset)
         return self
 
     def end(
@@ -136,9 +135,12 @@ class Span(SpanView):
     def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
         """Several tasks may be inside one span. The last to leave ends it."""
         if self._plan is not None:
-            if not self.blocks:
-                return
-            self._leave_block()
+            if block := self.blocks.pop(id(get_context()), None):
+                set_context(block[1])
+            elif self.blocks:
+                self._leave_changed_context()
+            else:
+                return  # it was entered after it had ended
             if self.blocks:
                 return
         if exception is None:
@@ -205,11 +207,8 @@ class Span(SpanView):
         stage = NEW if self.stage is NEW else UNTRACED
         return _unpickle, (self.type, self.fields, self.state.get(PRESET), stage, self.outcome)
 
-    def _leave_block(self) -> None:
-        if block := self.blocks.pop(id(get_context()), None):
-            set_context(block[1])
-            return
-        # The block left something current behind it, or it ends in another context, as a generator closed late does.
+    def _leave_changed_context(self) -> None:
+        """The block left something current behind it, or it ends in another context, as a late generator does."""
         is_here = self._encloses_current()
         _, (_, outside) = self.blocks.popitem()
         if is_here:

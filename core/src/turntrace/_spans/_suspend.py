@@ -21,7 +21,7 @@ def suspend(root: BaseSpan) -> str:
         span.close("paused", ended_by=PAUSE)
     # If the root's type is off, its current OpenTelemetry span is the one around it.
     ids = root.current_otel_span.get_span_context()
-    return _token.encode(_token.Pause(ids, root.timing.end, [_describe(span, indexes) for span in indexes]))
+    return _token.encode(_token.Pause(ids, root.end_time, [_describe(span, indexes) for span in indexes]))
 
 
 def _waits_with(span: BaseSpan | None, paused: dict[BaseSpan, int]) -> bool:
@@ -47,7 +47,7 @@ def _describe(span: BaseSpan, indexes: dict[BaseSpan, int]) -> _token.PausedSpan
         enclosing=nearest_paused(lambda inner: inner.placement.enclosing),
         parent=nearest_paused(lambda inner: inner.placement.parent),
         span_id=_sdk.span_id_of(span.otel) if span.on else "",
-        start_time=span.timing.start,
+        start_time=span.start_time,
         fields={name: span.fields[name] for name in span.type.identity if span.is_traced and name in span.fields},
         inherited={**span.heritage.attributes, **labels} if hands_down else {},
         notes=span.heritage.notes if hands_down else {},

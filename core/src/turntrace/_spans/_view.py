@@ -23,23 +23,6 @@ class SpanView(BaseSpan):
         return self._plan.config
 
     @property
-    def start_time(self) -> int:
-        return self.timing.start
-
-    @property
-    def end_time(self) -> int:
-        return self.timing.end
-
-    @property
-    def first_item_time(self) -> int | None:
-        """When its stream first yielded."""
-        return self.timing.first_item
-
-    def now(self) -> int:
-        """The time in Unix nanoseconds, on the clock of its tree, which never steps."""
-        return self.timing.now()
-
-    @property
     def swept(self) -> bool:
         return self.stage is SWEPT or (self._plan is not None and self._ended_by is SWEEP)
 
@@ -65,12 +48,12 @@ class SpanView(BaseSpan):
     @property
     def inherited(self) -> Mapping[str, Any]:
         """The attributes handed down to it, and by it."""
-        return self.heritage.attributes
+        return NOTHING if self._plan is None else self._attributes.heritage.attributes
 
     @property
     def notes(self) -> Mapping[str, Any]:
         """What is handed down without being written."""
-        return self.heritage.notes
+        return NOTHING if self._plan is None else self._attributes.heritage.notes
 
     def set(self, **fields: Any) -> None:
         """Set fields of the span's type. None leaves a field as it is."""
@@ -81,20 +64,25 @@ class SpanView(BaseSpan):
 
     def set_attribute(self, key: str, value: Any) -> None:
         """Set any other attribute. The span's own win, and so do those that a plugin sets in a hook."""
-        if value is None or not key:
-            return
-        if type(key) is not str:
-            key = str(sanitize(key))
+        if key and value is not None:
+            self.set_attributes({key if type(key) is str else str(sanitize(key)): value})
+
+    def set_attributes(self, attributes: Mapping[str, Any]) -> None:
+        """Set several attributes. A value of None is left out."""
         if self._plan is None:
-            self.state.setdefault(PRESET, {})[key] = value
+            self.state.setdefault(PRESET, {}).update(attributes)
+            return
+        allowed = self._plan.config.gate.own_attributes(attributes)
+        if self.stage is ENDING or self.stage is STARTING:
+            self._attributes.pending.update(allowed)
         else:
-            self._attributes.set(key, value, is_own=self.stage is ENDING or self.stage is STARTING)
+            self._attributes.set_custom(allowed)
 
     def hand_down(self, attributes: Mapping[str, Any] = NOTHING, **notes: str | int) -> None:
         """Give this span and its later descendants attributes, or notes, also in other traces and processes."""
         if self._plan is None:
             return
-        written: Mapping[str, Any] = NOTHING
+        written: Mapping[str, Any] = {}
         if attributes and self.on:
             written = self._plan.config.gate.own_attributes(attributes)
             self._attributes.pending.update(written)
@@ -104,8 +92,8 @@ class SpanView(BaseSpan):
         """Say that a stream has produced an item, where `stream` cannot be used."""
         if self._plan is not None:
             self.idle.has_streamed = True
-            if self.timing.first_item is None:
-                self.timing.first_item = self.timing.now()
+            if self.first_item_time is None:
+                self.first_item_time = self.now()
 
     def when_abandoned(self, callback: Callable[[Any], None]) -> None:
         """Have `callback(span)` called just before a sweep or a shutdown ends the span. It may end the span itself."""

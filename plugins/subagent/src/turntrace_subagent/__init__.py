@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
-from turntrace import Field, MessageFields, Setting, Span, SpanType, hookimpl
+from turntrace import Field, MessageFields, Setting, Span, SpanType, hookimpl, only_for
 
 __all__ = ["Subagent", "subagent"]
 
@@ -116,9 +116,10 @@ def turntrace_settings() -> list[Setting]:
 
 
 @hookimpl
+@only_for(lambda span_type: span_type.operation == "invoke_agent")
 def turntrace_span_end(span: Span) -> None:
     """Measure every agent's run: a subagent's, and a turn's."""
-    if span.type.operation == "invoke_agent" and span.config.providers.meter and span.tally:
+    if span.config.providers.meter and span.tally:
         labels = span.summary("gen_ai.operation.name", "gen_ai.agent.name", "error.type")
         seconds = (span.end_time - span.start_time) / 1e9
         span.config.providers.histogram("gen_ai.invoke_agent.duration", "s", _SECONDS).record(seconds, labels)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 
-from turntrace import Field, Span, SpanType, hookimpl
+from turntrace import Field, Span, SpanType, hookimpl, only_for
 
 from ._fingerprint import fingerprint
 
@@ -106,7 +106,8 @@ def turntrace_span_types() -> list[SpanType]:
 
 
 @hookimpl
+@only_for(lambda span_type: span_type.name == "hook")
 def turntrace_span_end(span: Span) -> None:
     """A hook that blocks a call refuses it, as a person can."""
-    if span.type.name == "hook" and span.fields.get("blocking") is True and (call := span.nearest("tool")):
+    if span.fields.get("blocking") is True and (call := span.nearest("tool")):
         call.state[_REFUSED] = True
