@@ -12,11 +12,24 @@ from turntrace_cli.running.recording import Recording
 from turntrace_cli.running.supervisor import Supervisor
 
 
+def _labels(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    labels = {}
+    for text in given:
+        key, equals, labels[key] = text.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"{text!r} is not KEY=VALUE, such as release=42")
+    return labels
+
+
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("-m", "is_module", is_flag=True, help="COMMAND is a module, as in `python -m`.")
+@click.option(
+    "--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_labels, help="Label every turn. Can be repeated."
+)
+@click.option("--listen", is_flag=True, help="Also receive OTLP from the command, which may be in any language.")
 @click.argument("name", metavar="COMMAND")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-def command(is_module: bool, name: str, args: tuple[str, ...]) -> None:
+def command(is_module: bool, labels: dict[str, str], listen: bool, name: str, args: tuple[str, ...]) -> None:
     """Run a script or any command with tracing on, and print its turns.
 
     Every Python process that it starts is traced, and so are Claude Code, Codex, Gemini CLI, opencode and qwen-code.
@@ -28,9 +41,9 @@ def command(is_module: bool, name: str, args: tuple[str, ...]) -> None:
       turntrace run claude -p "Fix the test"
     """
     program = programs.module(name, args) if is_module else programs.script_or_command(name, args)
-    sender = listening.sender_of(program, listen=False)
+    sender = listening.sender_of(program, listen)
     with tempfile.TemporaryDirectory(prefix="turntrace-", ignore_cleanup_errors=True) as folder:
-        recording = Recording(program, {}, journal=Path(folder, "journal"))
+        recording = Recording(program, labels, journal=Path(folder, "journal"))
         obstacle = _obstacle(program, sender)
         if obstacle:
             summary.say(obstacle)
