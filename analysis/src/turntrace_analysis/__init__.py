@@ -5,9 +5,10 @@ Data flows one way: formats → records → dialects → trees → time and usag
 
 from turntrace_export.files import default_folder
 
-from turntrace_analysis.dialect import FACTS, Dialect
+from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Draft, Log
 from turntrace_analysis.errors import InputError, NoTurn
+from turntrace_analysis.facts import FACTS
 from turntrace_analysis.failures import WITHHELD, Failure
 from turntrace_analysis.formats.documents import decode, decode_all
 from turntrace_analysis.measures import words

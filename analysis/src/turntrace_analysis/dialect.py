@@ -4,27 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from turntrace_llm.pricing import field_attributes
+from turntrace_analysis.facts import FACTS
 
 if TYPE_CHECKING:
     from turntrace_analysis.draft import Draft
-
-FACTS = frozenset(
-    {
-        # Every field of an `llm_request`, such as `model`, `input_tokens` or `time_to_first_token` (in seconds).
-        *field_attributes("turntrace").values(),
-        "uncached_input_tokens",  # for a producer that counts the cache apart from the input
-        "time_to_first_token_ms",
-        "tool",
-        "call_id",
-        "agent",
-        "invocation_kind",
-        "hook_event",
-        "hook_name",
-        "session_id",
-        "types_off",
-    }
-)
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,8 @@ class Failure(NamedTuple):
 
         error_type = text("error.type", "exception.type")
         messages = status_message, attributes.get("exception.message"), attributes.get("error")
-        file = text("code.file.path").replace("\\", "/").rpartition("/")[2]
+        # Without an exception, these keys tell where the span was made.
+        file = text("code.file.path").replace("\\", "/").rpartition("/")[2] if error_type else ""
         place = ":".join(filter(None, (file, text("code.line.number")))) if file else ""
         if place and (function := text("code.function.name")):
             place += f" in {function}"

@@ -59,6 +59,8 @@ class Call(msgspec.Struct, gc=False):
     """Not one call, but an agent's total, which counts because nothing beneath it reported any usage."""
     is_in_total: bool = False
     """The call reported nothing itself, but a total above it covers it."""
+    was_refused: bool = False
+    """The server answered with an HTTP error, so there is no usage to miss."""
 
     @property
     def is_reported(self) -> bool:

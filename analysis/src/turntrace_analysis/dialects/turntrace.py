@@ -1,18 +1,19 @@
 """turntrace's own spans, under any namespace."""
 
-from collections import defaultdict
-
-from turntrace_llm.pricing import field_attributes
-
 from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Draft
+from turntrace_analysis.facts import OTHER_COUNTS
 from turntrace_analysis.spans import AGENTS, BRIDGE, CATEGORY_OF, DUPLICATE, WORKFLOW, Span, nearest_above
 
 _MEASURE_A_CATEGORY = ("llm_request", "tool.blocked_on_user", "hook", "tool")
-_REQUEST_KEYS = defaultdict(list)
-for _key, _field in field_attributes("*").items():
-    if _key.startswith("*"):  # the others are the GenAI conventions'
-        _REQUEST_KEYS[_field].append(_key)
+_REQUEST_FIELDS = (
+    "service_tier",
+    "speed",
+    "failed_attempts",
+    "retry_seconds",
+    "time_to_first_token",
+    "reported_cost_usd",
+)
 
 
 def _revise(draft: Draft) -> None:
@@ -54,7 +55,9 @@ dialect = Dialect(
         "turntrace.type": str,
     },
     keys={
-        **_REQUEST_KEYS,
+        **{field: [f"*.{field}"] for field in ("attempt", "cost_usd", "cost_source", "cost_incomplete")},
+        **{field: [f"*.llm_request.{field}"] for field in _REQUEST_FIELDS},
+        **{field: [f"*.llm_request.usage.{field}"] for field in (*OTHER_COUNTS, "billed_parts")},
         "agent": ["gen_ai.agent.name", "*.subagent.name"],
         "invocation_kind": ["*.subagent.invocation_kind"],
         "hook_event": ["hook_event"],

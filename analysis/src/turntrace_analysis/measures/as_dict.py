@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from turntrace_llm.pricing import TOTALS
-
+from turntrace_analysis.facts import TOTALS
 from turntrace_analysis.measures.rows import Row
 from turntrace_analysis.measures.usage import Usage
 from turntrace_analysis.spans import SCOPES, Span

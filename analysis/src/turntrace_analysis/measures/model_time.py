@@ -9,15 +9,17 @@ MODEL_PARTS = ("retry", "first_token", "generating", "unsplit")
 def split_model_time(split: Split) -> dict[str, int]:
     """The parts add up to the split's time for the model."""
     parts = dict.fromkeys(MODEL_PARTS, 0)
-    for start, end, span in split.owned:
-        if span.category == "model":
-            add_model_time(parts, start, end, span)
+    stretches = [stretch for stretch in split.path if stretch[2].category == "model"]
+    if any([span.children for _, _, span in stretches]):  # noqa: C419 (a list is quicker here)
+        stretches = [stretch for stretch in split.slices() if stretch[2].category == "model"]
+    for start, end, span in stretches:
+        add_model_time(parts, start, end, span)
     return parts
 
 
 def add_model_time(parts: dict[str, int], start: int, end: int, owner: Span) -> None:
     """Shares out one stretch of time that a request owned, or a span beneath one."""
-    request = request_of(owner)
+    request = owner if owner.type == "llm_request" else request_of(owner)
     call = request.call if request else None
     if request is None or call is None:
         parts["unsplit"] += end - start

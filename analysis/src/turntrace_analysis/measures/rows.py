@@ -21,14 +21,13 @@ class Row(msgspec.Struct):
 
 def rows_of(spans: list[Span], split: Split) -> list[Row]:
     """`spans` are a turn's, each parent before its children."""
-    rows = {span: Row(span, 0) for span in spans}
-    for start, end, span in split.owned:
-        rows[span].own += end - start
+    own = split.own.get
+    rows = {span: Row(span, own(span, 0)) for span in spans}
     root = spans[0]
-    for row in reversed(rows.values()):
-        span, total = row.span, row.total_usage
+    for span, row in reversed(rows.items()):
+        total = row.total_usage
         if span.call:
-            row.usage = usage_of(span.call, span.start, has_requests=total is not None)
+            row.usage = usage_of(span.call, span.start, total is not None)
             if total is None:
                 total = row.total_usage = row.usage
             else:

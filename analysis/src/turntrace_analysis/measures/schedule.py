@@ -5,9 +5,10 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from enum import IntEnum
 from itertools import pairwise
-from typing import NamedTuple
+from operator import attrgetter
+
+import msgspec
 
 from turntrace_analysis.spans import UNCOUNTED, UNTYPED, Span
 
@@ -16,21 +17,18 @@ Stretch = tuple[int, int, Span]
 # Which of two children of a tool with the very same times is taken to lie inside the other.
 _INNERMOST_FIRST = {"tool.blocked_on_user": 0, "subagent": 2, "tool.execution": 3, "hook": 4, UNTYPED: 5}
 _STEPS_OF_A_TOOL = frozenset({"tool.execution", "tool.blocked_on_user", "subagent"})
+_START = attrgetter("start")
 _COMPARED = 8  # of a tool's running children of one type, how many of the latest are looked into
 
 
-class _Rank(IntEnum):
-    AWAITED = 0
-    OUTLASTING = 1  # it ends after its parent, which therefore did not wait for it
-    QUEUED = 2
-    BEFORE_RETRY = 3
-    INCIDENTAL = 4
+# How good a child's claim to some time is, best first. One that ends after its parent was not waited for.
+_AWAITED, _OUTLASTING, _QUEUED, _BEFORE_RETRY, _INCIDENTAL = range(5)
 
 
-class _Claim(NamedTuple):
+class _Claim(msgspec.Struct, order=True, gc=False):
     """A child's claim to some time. The smallest wins."""
 
-    rank: _Rank
+    rank: int
     minus_child_end: int
     child_start: int
     span_id: str
@@ -54,11 +52,11 @@ def schedule_of(parent: Span, children: list[Span], retried: list[Span] | None =
     if not overlap and not retried:
         return schedule
     claims = list(_claims(parent, [child for _, _, child in schedule]))
-    claims += (_claim(_Rank.BEFORE_RETRY, failed, failed.end, failed.retried_at or 0) for failed in retried or ())
+    claims += (_claim(_BEFORE_RETRY, failed, failed.end, failed.retried_at or 0) for failed in retried or ())
     return _compete([claim for claim in claims if claim.end > claim.start], in_tool=parent.type == "tool")
 
 
-def _claim(rank: _Rank, child: Span, start: int, end: int) -> _Claim:
+def _claim(rank: int, child: Span, start: int, end: int) -> _Claim:
     return _Claim(rank, -child.end, child.start, child.span_id, start, end, child)
 
 
@@ -67,14 +65,14 @@ def _claims(parent: Span, children: list[Span]) -> Iterator[_Claim]:
     tools = [child for child in children if child.type == "tool"]
     executions = sorted(step.start for tool in tools for step in tool.children if step.type == "tool.execution")
     for child in children:
-        rank = _Rank.OUTLASTING if child.end > deadline else _Rank.AWAITED
+        rank = _OUTLASTING if child.end > deadline else _AWAITED
         if child.incidental:
-            rank = _Rank.INCIDENTAL
+            rank = _INCIDENTAL
         since = child.start
         if child.type == "tool":
             for start, end in _idle_in_queue(child, executions):
                 yield _claim(rank, child, since, start)
-                yield _claim(_Rank.QUEUED, child, start, end)
+                yield _claim(_QUEUED, child, start, end)
                 since = end
         yield _claim(rank, child, since, child.end)
 
@@ -98,9 +96,9 @@ def _idle_in_queue(tool: Span, executions: list[int]) -> Iterator[tuple[int, int
 
 def _compete(claims: list[_Claim], in_tool: bool) -> list[Stretch]:
     """Sweeps over the claims, keeping those that hold in a heap."""
-    waiting = sorted(claims, key=lambda claim: claim.start, reverse=True)
+    waiting = sorted(claims, key=_START, reverse=True)
     holding: list[_Claim] = []
-    latest: defaultdict[_Rank, defaultdict[str, list[_Claim]]] = defaultdict(lambda: defaultdict(list))
+    latest: defaultdict[int, defaultdict[str, list[_Claim]]] = defaultdict(lambda: defaultdict(list))
     schedule: list[Stretch] = []
     for start, end in pairwise(sorted({edge for claim in claims for edge in (claim.start, claim.end)})):
         while waiting and waiting[-1].start <= start:
@@ -123,7 +121,7 @@ def _choose_in_tool(best: _Claim, latest: dict[str, list[_Claim]], now: int) -> 
     """A subagent goes before an execution, and a child before a sibling of another type that it lies inside."""
     running = [best]
     for claims in latest.values():
-        running += _last_that_hold(claims, now)
+        running += (claim for claim in _last_that_hold(claims, now) if claim is not best)
     rivals = [claim.child for claim in sorted(running)]
     if any(span.type == "subagent" for span in rivals):
         rivals = [span for span in rivals if span.type != "tool.execution"]

@@ -1,73 +1,92 @@
 """Where the time went: every instant of a turn belongs to exactly one span."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from operator import attrgetter, itemgetter
 
 from turntrace_analysis.measures.schedule import Stretch, schedule_of
 from turntrace_analysis.spans import CATEGORIES, Span, walk
 
-_END = itemgetter(1)
+_START, _END = itemgetter(0), itemgetter(1)
+_NO_TIME = dict.fromkeys(CATEGORIES, 0)
 
 
 class Split:
     """A span's wall-clock time, shared out among itself and the spans beneath it. All times are nanoseconds."""
 
-    def __init__(self, path: list[Stretch], owned: list[Stretch]) -> None:
+    def __init__(self, path: list[Stretch], own: dict[Span, int], by_category: dict[str, int]) -> None:
         self.path = path
         """The deciding path: `(start, end, span)` for each stretch in which a span or one beneath it owned the time."""
-        self.owned = owned
-        """`(start, end, span)` for each stretch that was the span's own, in no particular order."""
-        self.by_category = totals = dict.fromkeys(CATEGORIES, 0)
+        self.own = own
+        """How long each span on the path owned the time."""
+        self.by_category = by_category
         """Adds up to the duration. The five `CATEGORIES` are always there."""
-        for start, end, span in owned:
-            totals[span.category] = totals.get(span.category, 0) + end - start
 
     def slices(self) -> list[Stretch]:
-        """`owned` in order of time. There is no gap."""
-        return sorted(self.owned, key=_END)
+        """`(start, end, span)` in order of time and without a gap: the span that owns each instant."""
+        slices: list[Stretch] = []
+        enclosing: list[Stretch] = []
+        at = self.path[0][0]
+
+        def own_until(end: int) -> None:
+            nonlocal at
+            if enclosing and end > at:
+                slices.append((at, end, enclosing[-1][2]))
+                at = end
+
+        # The sort is stable, and `path` has parents first.
+        for stretch in sorted(self.path, key=lambda each: (each[0], -each[1])):
+            while enclosing and enclosing[-1][1] <= stretch[0]:
+                own_until(enclosing[-1][1])
+                enclosing.pop()
+            own_until(stretch[0])
+            enclosing.append(stretch)
+        while enclosing:
+            own_until(enclosing[-1][1])
+            enclosing.pop()
+        return slices
 
     def by_span(self) -> dict[Span, int]:
-        """How long each span owned the time. Those that never did are absent."""
-        owned: defaultdict[Span, int] = defaultdict(int)
-        for start, end, span in self.slices():
-            owned[span] += end - start
-        return dict(owned)
+        """`own`, without the spans that never had the time."""
+        return {span: nanos for span, nanos in self.own.items() if nanos}
 
 
 def split_time(root: Span, spans: list[Span] | None = None) -> Split:
     """Splits the time of a turn's root, or of any other span. `spans` saves a walk, if they are at hand."""
     spans = spans or walk(root)
-    moved, retried = _move_latecomers(spans), _waits_for_retries(spans)
+    odd = [span for span in spans[1:] if span.start >= span.parent.end or span.retried_at]  # type: ignore[union-attr]
+    moved, retried = (_move_latecomers(root, odd), _waits_for_retries(root, odd)) if odd else ({}, {})
     schedules: dict[Span, list[Stretch]] = {}
+    own: dict[Span, int] = {}
+    totals = _NO_TIME.copy()
     path = [(root.start, root.end, root)]
-    owned = []
     for since, until, span in path:
-        if children := moved.get(span, span.children) if moved else span.children:
+        nanos = until - since
+        if span.children:
             schedule = schedules.get(span)
             if schedule is None:
-                schedule = schedules[span] = schedule_of(span, children, retried.get(span))
-            first = bisect_right(schedule, since, key=_END) if since > span.start else 0
-            for at in range(first, len(schedule)):
-                start, end, child = stretch = schedule[at]
-                if start >= until:
-                    break
-                if start < since or end > until:
-                    start, end, _ = stretch = max(start, since), min(end, until), child
-                if end > start:
-                    if start > since:
-                        owned.append((since, start, span))
-                    path.append(stretch)
-                    since = end
-        if until > since:
-            owned.append((since, until, span))
-    return Split(path, owned)
+                schedule = schedules[span] = schedule_of(span, moved.get(span, span.children), retried.get(span))
+            if schedule and (schedule[0][0] < since or schedule[-1][1] > until):
+                schedule = _clipped(schedule, since, until)
+            path += schedule
+            for start, end, _ in schedule:
+                nanos -= end - start
+        own[span] = own[span] + nanos if span in own else nanos
+        try:
+            totals[span.category] += nanos
+        except KeyError:  # a custom type
+            totals[span.category] = nanos
+    return Split(path, own, totals)
 
 
-def _move_latecomers(spans: list[Span]) -> dict[Span, list[Span]]:
+def _clipped(schedule: list[Stretch], since: int, until: int) -> list[Stretch]:
+    inside = schedule[bisect_right(schedule, since, key=_END) : bisect_left(schedule, until, key=_START)]
+    return [(max(start, since), min(end, until), child) for start, end, child in inside if until > since]
+
+
+def _move_latecomers(root: Span, spans: list[Span]) -> dict[Span, list[Span]]:
     """New children for each ancestor that was still running when a span started after its own parent had ended."""
-    root = spans[0]
-    late = [span for span in spans if span is not root and span.start >= span.parent.end]  # type: ignore[union-attr]
+    late = [span for span in spans if span.parent and span.start >= span.parent.end]
     hosts: dict[Span, Span | None] = {root: None}
     moved: dict[Span, list[Span]] = {}
     for span in late:
@@ -84,11 +103,10 @@ def _move_latecomers(spans: list[Span]) -> dict[Span, list[Span]]:
     return moved
 
 
-def _waits_for_retries(spans: list[Span]) -> dict[Span, list[Span]]:
+def _waits_for_retries(root: Span, spans: list[Span]) -> dict[Span, list[Span]]:
     """For each span, the failed requests beneath it whose next attempt it waited for."""
     waits = defaultdict(list)
-    root = spans[0]
-    for request in [span for span in spans if span.retried_at and span is not root]:
+    for request in [span for span in spans if span.retried_at]:
         host = request.parent
         while host is not None and host is not root and host.end < (request.retried_at or 0):
             host = host.parent

@@ -27,6 +27,8 @@ class Usage(msgspec.Struct, gc=False):
     priced: int = 0
     uncounted: int = 0
     """Agents that made an unknown number of calls, which `calls` leaves out."""
+    input_with_cache_count: int = 0
+    """The input of the calls that said how much of it was read from the cache."""
 
     @property
     def is_empty(self) -> bool:
@@ -56,14 +58,16 @@ class Usage(msgspec.Struct, gc=False):
         self.reported += other.reported
         self.priced += other.priced
         self.uncounted += other.uncounted
+        self.input_with_cache_count += other.input_with_cache_count
 
 
 def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:
     """`has_requests` says whether there are spans for the calls that an agent's total covers."""
-    if call.is_in_total:
+    if call.is_in_total or call.was_refused:
         return Usage(calls=1)
     cost, is_incomplete = cost_of_call(call, when)
     has_counts = call.input_tokens is not None or call.output_tokens is not None
+    has_both = call.input_tokens is not None and call.output_tokens is not None
     return Usage(
         0 if call.is_total else 1,
         call.input_tokens or 0,
@@ -72,15 +76,15 @@ def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:
         call.cache_write_tokens or 0,
         call.reasoning_tokens or 0,
         cost or 0.0,
-        0 if has_counts and not _lacks_a_side(call) else 1,
+        0 if has_both or (has_counts and _is_embedding(call)) else 1,
         1 if is_incomplete else 0,
         1 if has_counts else 0,
         0 if cost is None else 1,
         1 if call.is_total and not has_requests else 0,
+        0 if call.cache_read_tokens is None else call.input_tokens or 0,
     )
 
 
-def _lacks_a_side(call: Call) -> bool:
-    if call.output_tokens is None:
-        return (call.billing or {}).get("operation") != "embeddings" and "embed" not in (call.model or "")
-    return call.input_tokens is None
+def _is_embedding(call: Call) -> bool:
+    """It has no output to count."""
+    return (call.billing or {}).get("operation") == "embeddings" or "embed" in (call.model or "")

@@ -40,6 +40,7 @@ def _set_up() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # die without a traceback
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     gc.freeze()
+    gc.set_threshold(100_000)  # trees are taken apart after use, so it would find next to nothing
 
 
 def _exit_with_parent() -> None:

@@ -1,6 +1,8 @@
 """From records, in any order and with repeats, to trees and turns."""
 
+import functools
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from turntrace_export.otlp import LogRecord, Record
 
@@ -12,6 +14,7 @@ from turntrace_analysis.tree import calls, duplicates, placing
 from turntrace_analysis.tree.continuations import merge_continuations
 from turntrace_analysis.tree.groups import by_group, joints_of, resolve
 from turntrace_analysis.tree.interpret import interpret, interpret_log
+from turntrace_analysis.tree.layouts import Layout
 from turntrace_analysis.tree.links import connect
 from turntrace_analysis.tree.retries import find_retries
 from turntrace_analysis.tree.turns import find_turns, resolve_workflows
@@ -28,15 +31,15 @@ def build_turns(spans: Iterable[Record], logs: Iterable[LogRecord] = ()) -> list
 
 def build_trace(spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> Trace:
     """The records must be of one trace or group. They are not changed, so it can be built again when it has grown."""
-    interpreted, revisers = interpret(spans)
-    read_logs = _read_logs(logs)
-    draft, cycles = _link(interpreted, read_logs)
-    revisers.update(log.dialect for log in read_logs if log.dialect)
-    # A producer's dialect has the last word, after the conventions that it builds on.
-    for dialect in sorted(revisers, key=lambda each: (not each.is_convention, each.name)):
+    interpreted = interpret(spans)
+    habits = _habits(frozenset(interpreted.layouts))
+    draft, cycles = _link(interpreted.spans, _read_logs(logs) if logs else [], habits.resumes)
+    revisers = _in_order({*habits.revisers, *(log.dialect for log in draft.logs)}) if logs else habits.revisers
+    for dialect in revisers:
         _revise(draft, dialect)
 
-    if _may_mislead(draft.spans):
+    # Only one exact producer, in one process and with no call inside another, is taken at its word.
+    if not (habits.is_exact and interpreted.has_one_source) or _has_nested_calls(draft):
         draft.sort()
         calls.merge_nested(draft)
         duplicates.merge_duplicates(draft)
@@ -45,29 +48,53 @@ def build_trace(spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> Trac
         placing.mark_incidental(draft.spans)
         calls.settle_totals(draft.spans)
     placing.detach_background_runs(draft)
-    find_retries(draft.spans)
+    ordered = draft.spans
+    find_retries(ordered)
     turns = find_turns(draft)
-    _set_categories(draft.spans)
-    return Trace(draft.roots[0].trace_id if draft.roots else "", draft.spans, turns, cycles)
+    _set_categories(ordered)
+    return Trace(ordered[0].trace_id if ordered else "", ordered, turns, cycles)
+
+
+class _Habits(NamedTuple):
+    """What the layouts of a trace's spans tell of it."""
+
+    revisers: list[Dialect]
+    is_exact: bool
+    resumes: bool
+
+
+@functools.lru_cache(maxsize=1024)
+def _habits(layouts: frozenset[Layout]) -> _Habits:
+    dialects = {layout.dialect for layout in layouts}
+    return _Habits(
+        _in_order({dialect for layout in layouts for dialect in layout.revisers}),
+        len(dialects) == 1
+        and all(dialect and dialect.exact and dialect.is_convention for dialect in dialects)
+        and all(layout.type != WORKFLOW for layout in layouts),
+        any(layout.resumes is not None for layout in layouts),
+    )
+
+
+def _in_order(dialects: Iterable[Dialect | None]) -> list[Dialect]:
+    """A producer's dialect has the last word, after the conventions that it builds on."""
+    return sorted(filter(None, dialects), key=lambda dialect: (not dialect.is_convention, dialect.name))
 
 
 def _read_logs(records: Sequence[LogRecord]) -> list[Log]:
     """In order of time, and each once: a file can be given twice, and a sender can repeat a batch."""
-    if not records:
-        return []
     logs = map(interpret_log, records)
     unique = {(log.time, log.name, log.span_id, repr(log.attributes)): log for log in logs}
     return sorted(unique.values(), key=lambda log: log.time)
 
 
-def _link(spans: list[Span], logs: list[Log]) -> tuple[Draft, list[Span]]:
+def _link(spans: list[Span], logs: list[Log], resumes: bool) -> tuple[Draft, list[Span]]:
     """Hangs each span under the parent that it names. Also returns the spans at which cycles were cut."""
     by_id = {span.span_id: span for span in spans}
     if len(by_id) < len(spans):
         by_id = {span.span_id: span for span in sorted(spans, key=_how_final)}
         spans = list(by_id.values())
     spans.sort(key=IN_ORDER)
-    if [span for span in spans if span.resumes]:
+    if resumes:
         spans = merge_continuations(spans, by_id)
 
     roots = []
@@ -118,28 +145,14 @@ def _revise(draft: Draft, dialect: Dialect) -> None:
     except Exception as error:  # a tree that is half revised would give wrong answers
         where = draft.roots[0].trace_id if draft.roots else "of log records"
         raise InputError(f"The dialect {dialect.name} cannot read the trace {where}: {error!r}") from error
-    if not dialect.is_convention:
-        draft.sort()  # it may have assigned new times
 
 
-def _may_mislead(spans: list[Span]) -> bool:
-    """Only one exact producer, in one process and with no call inside another, is taken at its word."""
-    if not spans:
-        return False
-    first = spans[0]
-    if not first.is_exact:
-        return True
-    dialect, resource, scope = first.dialect, first.record.resource, first.record.scope
-    for span in spans:
-        record = span.record
-        if span.dialect is not dialect or (record.resource is not resource and record.resource != resource):
-            return True
-        if record.scope is not scope and record.scope != scope:
-            return True
+def _has_nested_calls(draft: Draft) -> bool:
+    for span in draft.spans:
         if span.type == "llm_request" or span.type == "tool":
             if span.parent is not None and span.parent.type not in SCOPES:
                 return True
-        elif span.call or span.type in (WORKFLOW, DUPLICATE):
+        elif span.call or span.type == DUPLICATE:
             return True
     return False
 

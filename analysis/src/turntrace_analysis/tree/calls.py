@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 import msgspec
-from turntrace_llm.pricing import TOTALS
 
 from turntrace_analysis.draft import Draft
+from turntrace_analysis.facts import TOTALS
 from turntrace_analysis.spans import AGENTS, DUPLICATE, UNTYPED, WORKFLOW, Call, Span, ancestors_of, nearest_above
 from turntrace_analysis.tree.retries import note_attempts
 

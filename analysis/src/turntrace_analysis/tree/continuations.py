@@ -4,8 +4,8 @@ from collections import defaultdict
 from operator import attrgetter
 
 import msgspec
-from turntrace_llm.pricing import TOTALS
 
+from turntrace_analysis.facts import TOTALS
 from turntrace_analysis.spans import Call, Span
 
 

@@ -1,39 +1,46 @@
 """From records to spans and logs that have no relatives yet. This runs for every span, so it does little."""
 
 import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from turntrace_export.otlp import Attribute, LogRecord, Record, hex_id, plain
 
-from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Log
 from turntrace_analysis.failures import WITHHELD
-from turntrace_analysis.spans import FOREIGN, UNTYPED, Call, Span
-from turntrace_analysis.tree.layouts import Layout, layouts_for
-from turntrace_analysis.tree.registry import producer_of, source_of, type_by_name
+from turntrace_analysis.spans import FOREIGN, Call, Span
+from turntrace_analysis.tree.layouts import Layout, source_for
+from turntrace_analysis.tree.registry import producer_of, source_of
+from turntrace_analysis.tree.values import Billing, count_at, number_at, text_at, value_at
 
 _FAILED = frozenset({2, "2", "STATUS_CODE_ERROR", "ERROR", "Error"})
 _SUCCEEDED = frozenset({1, "1", "STATUS_CODE_OK"})
 _OPERATIONS = frozenset({"chat", "generate_content", "text_completion", "embeddings", "execute_tool"})
-_MAX_AMOUNT = 10**15  # anything from here up, like anything negative, is not a count
 
 
-def interpret(records: Iterable[Record]) -> tuple[list[Span], set[Dialect]]:
-    """Also returns the dialects that want to revise these spans."""
+class Interpreted(NamedTuple):
+    spans: list[Span]
+    layouts: set[Layout]
+    has_one_source: bool
+    """Whether one scope in one process wrote them all."""
+
+
+def interpret(records: Sequence[Record]) -> Interpreted:
     spans = []
-    used: set[Layout] = set()
-    resource = scope = None
-    service = scope_name = ""
+    layouts = set()
+    has_one_source = True
+    resource, scope = (records[0].resource, records[0].scope) if records else (None, None)
+    source = source_for(*source_of(resource, scope))
     for record in records:
         if record.resource is not resource or record.scope is not scope:
+            has_one_source = has_one_source and record.resource == resource and record.scope == scope
             resource, scope = record.resource, record.scope
-            service, scope_name = source_of(resource, scope)
+            source = source_for(*source_of(resource, scope))
         attributes = record.attributes or []
-        layout = _layout(producer_of(service, scope_name, record.name), record.name, attributes)
-        used.add(layout)
+        layout = source.layout(record.name, attributes)
+        layouts.add(layout)
         spans.append(_span(record, attributes, layout))
-    return spans, {dialect for layout in used for dialect in layout.revisers}
+    return Interpreted(spans, layouts, has_one_source)
 
 
 def interpret_log(record: LogRecord) -> Log:
@@ -50,20 +57,6 @@ def interpret_log(record: LogRecord) -> Log:
     )
 
 
-def _layout(producer: Dialect | None, span_name: str, attributes: list[Attribute]) -> Layout:
-    layouts = layouts_for(producer, *[attribute.key for attribute in attributes])
-    for dialect, at, table in layouts.sources_of_type:
-        if at is None:
-            span_type = type_by_name(dialect, span_name)
-        elif value := _text(attributes, at):
-            span_type = table(value) if callable(table) else table.get(value.lower())
-        else:
-            continue
-        if span_type:
-            return layouts[dialect, span_type]
-    return layouts[None, UNTYPED]
-
-
 def _span(record: Record, attributes: list[Attribute], layout: Layout) -> Span:
     name = None
     for at in layout.name:
@@ -71,7 +64,7 @@ def _span(record: Record, attributes: list[Attribute], layout: Layout) -> Span:
         if value and value.string_value and value.string_value != WITHHELD:
             name = value.string_value
             break
-    if layout.hook_name is not None and (hook_name := _text(attributes, layout.hook_name)):
+    if layout.hook_name is not None and (hook_name := text_at(attributes, layout.hook_name)):
         name = hook_name if not name or hook_name.startswith(name) else f"{name} {hook_name}"
     end, status = record.end_time_unix_nano or 0, record.status
     start = record.start_time_unix_nano or end
@@ -90,9 +83,9 @@ def _span(record: Record, attributes: list[Attribute], layout: Layout) -> Span:
         layout.positions,
     )
     if layout.has_call:
-        span.call = _call(attributes, layout)
-        if layout.has_timing:
-            _read_timing(span, span.call)
+        span.call = _call(attributes, layout, name if layout.type == "llm_request" else None)
+        if layout.timing:
+            _read_timing(span.call, start, attributes, layout.timing)
     if not layout.is_ordinary:
         _read_ending(span, attributes, layout)
     return span
@@ -108,16 +101,16 @@ def _own_name(span_name: str, span_type: str) -> str:
 
 
 def _read_ending(span: Span, attributes: list[Attribute], layout: Layout) -> None:
-    span.resumes = hex_id(_text(attributes, layout.resumes), 16)
+    span.resumes = hex_id(text_at(attributes, layout.resumes), 16)
     for field, at in layout.flags:
-        setattr(span, field, _value(attributes, at) in (True, "true"))
+        setattr(span, field, value_at(attributes, at) in (True, "true"))
     if span.outcome in ("running", "lost") or span.type in FOREIGN:
         return
     status = span.record.status
     # Anyone's attribute can look like a convention's, so that does not overrule the status OK.
     has_succeeded = status is not None and status.code in _SUCCEEDED and not span.swept
     for at, outcomes, is_producers in layout.outcomes:
-        outcome = outcomes.get((_text(attributes, at) or "").lower())
+        outcome = outcomes.get((text_at(attributes, at) or "").lower())
         if outcome and (is_producers or not has_succeeded):
             span.outcome = outcome
             return
@@ -125,68 +118,45 @@ def _read_ending(span: Span, attributes: list[Attribute], layout: Layout) -> Non
         span.outcome = "aborted"
 
 
-def _call(attributes: list[Attribute], layout: Layout) -> Call:
-    position = layout.positions.get
-    given, output, read, written, reasoning = [None if at is None else _count(attributes, at) for at in layout.counts]
+def _call(attributes: list[Attribute], layout: Layout, model: str | None) -> Call:
+    given_at, output_at, read_at, written_at, reasoning_at = layout.counts
+    given, read, written = (
+        count_at(attributes, given_at),
+        count_at(attributes, read_at),
+        count_at(attributes, written_at),
+    )
     cached = (read or 0) + (written or 0)
     if given is None:
-        uncached = _count(attributes, position("uncached_input_tokens"))
+        uncached = count_at(attributes, layout.positions.get("uncached_input_tokens"))
         given = None if uncached is None else uncached + cached
     elif cached > given:  # Anthropic's API counts the cache apart from the input, and some producers pass that on
         given += cached
+    if model is None:
+        position = layout.positions.get
+        model = text_at(attributes, position("model")) or text_at(attributes, position("response_model"))
     return Call(
         given,
-        output,
+        count_at(attributes, output_at),
         read,
         written,
-        reasoning,
-        _number(_value(attributes, position("cost_usd"))),
-        _text(attributes, position("model")) or _text(attributes, position("response_model")),
-        _text(attributes, position("provider")),
-        {name: _count(attributes, at) if is_count else _value(attributes, at) for name, at, is_count in layout.billing},
+        count_at(attributes, reasoning_at),
+        number_at(attributes, layout.cost),
+        model,
+        text_at(attributes, layout.provider),
+        Billing(attributes, layout.billing),
     )
 
 
-def _read_timing(span: Span, call: Call) -> None:
-    def moment(fact: str, unit: float) -> int | None:
-        elapsed = _number(span.fact(fact))
-        return None if elapsed is None else span.start + round(elapsed * unit)
-
-    if isinstance(attempts := span.fact("failed_attempts"), list):
-        call.failed_attempts = tuple(map(str, attempts))
-    call.last_attempt_at = moment("retry_seconds", 1e9)
-    call.first_token_at = (
-        moment("time_to_first_token", 1e9)
-        or moment("time_to_first_token_ms", 1e6)
-        or moment("time_to_first_chunk", 1e9)
-    )
-
-
-def _value(attributes: list[Attribute], at: int | None) -> Any:
-    if at is None or (value := attributes[at].value) is None or value.string_value == WITHHELD:
-        return None
-    return value.string_value or value.plain()
-
-
-def _text(attributes: list[Attribute], at: int | None) -> str | None:
-    value = _value(attributes, at)
-    return None if value is None else str(value)
-
-
-def _count(attributes: list[Attribute], at: int | None) -> int | None:
-    value = None if at is None else attributes[at].value
-    count = value.int_value if value else None
-    if count is not None and 0 <= count < _MAX_AMOUNT:
-        return count
-    number = _number(_value(attributes, at))
-    return None if number is None else int(number)
-
-
-def _number(value: Any) -> float | None:
-    if value is None:
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number < _MAX_AMOUNT else None
+def _read_timing(call: Call, start: int, attributes: list[Attribute], positions: dict[str, int]) -> None:
+    """`positions` are in the order of `TIMING`, which has the best word on the first token first."""
+    for fact, at in positions.items():
+        if fact == "failed_attempts":
+            attempts = value_at(attributes, at)
+            call.failed_attempts = tuple(map(str, attempts)) if isinstance(attempts, list) else ()
+        elif (elapsed := number_at(attributes, at)) is not None:
+            moment = start + round(elapsed * (1e6 if fact.endswith("_ms") else 1e9))
+            if fact == "retry_seconds":
+                call.last_attempt_at = moment
+            else:
+                call.first_token_at = moment
+                return

@@ -4,17 +4,20 @@ Most spans of an input have one of a few lists of keys, so the dialects' tables 
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from operator import itemgetter
+from typing import NamedTuple
 
-from turntrace_llm.pricing import COUNTS, TOTALS
+from turntrace_export.otlp import Attribute
 
 from turntrace_analysis.dialect import Dialect
-from turntrace_analysis.spans import AGENT, BUILT_IN, FOREIGN, UNCOUNTED, WORKFLOW, category_of
-from turntrace_analysis.tree.registry import installed
+from turntrace_analysis.facts import BILLING, OTHER_COUNTS, TIMING, TOTALS
+from turntrace_analysis.spans import AGENT, BUILT_IN, FOREIGN, UNCOUNTED, UNTYPED, WORKFLOW, category_of
+from turntrace_analysis.tree.registry import installed, producer_of, type_by_name
+from turntrace_analysis.tree.values import text_at
 
-TypeTable = Mapping[str, str] | Callable[[str], str | None]
-
+_CACHED = 4096
 _NAMED_BY = {
     "llm_request": ("model", "response_model"),
     "tool": ("tool",),
@@ -26,15 +29,7 @@ _NAMED_BY = {
     AGENT: ("agent",),
     WORKFLOW: ("agent",),
 }
-_AMOUNTS = frozenset({*COUNTS, "uncached_input_tokens", "cost_usd"})
-_BILLING = (
-    *(name for name in COUNTS if name not in TOTALS),
-    *("response_model", "host", "operation", "service_tier", "speed"),
-    *("billed_parts", "reported_cost_usd", "cost_source", "cost_incomplete"),
-)
-_TIMING = frozenset(
-    {"failed_attempts", "retry_seconds", "time_to_first_token", "time_to_first_token_ms", "time_to_first_chunk"}
-)
+_AMOUNTS = frozenset({*TOTALS, *OTHER_COUNTS, "uncached_input_tokens", "cost_usd"})
 # The marks of turntrace's own recording format, and the field of a span that each sets.
 _FLAGS = {"*.span.ttl_expired": "swept", "turntrace.background": "background", "turntrace.inferred": "inferred"}
 
@@ -48,7 +43,7 @@ class Layout:
         self.type, self.category = type, category_of(type)
         self.dialect = producer or typed_by
         own = list(dict.fromkeys(filter(None, (producer, typed_by))))
-        self.revisers = frozenset(dialect for dialect in own if dialect.revise)
+        self.revisers = [dialect for dialect in own if dialect.revise]
         dialects = own + [dialect for dialect in installed() if dialect.is_convention and dialect not in own]
 
         self.positions = positions = _positions(keys, dialects, type)
@@ -60,8 +55,9 @@ class Layout:
         has_counts = not positions.keys().isdisjoint(("input_tokens", "output_tokens"))
         self.has_call = type == "llm_request" or (has_counts and type not in UNCOUNTED)
         self.counts = [positions.get(name) for name in TOTALS]
-        self.billing = [(name, positions[name], name in COUNTS) for name in _BILLING if name in positions]
-        self.has_timing = not _TIMING.isdisjoint(positions)
+        self.billing = {name: positions[name] for name in BILLING if name in positions}
+        self.timing = {name: positions[name] for name in TIMING if name in positions}
+        self.cost, self.provider = positions.get("cost_usd"), positions.get("provider")
 
         self.outcomes = [
             (at, table, dialect is producer)
@@ -97,23 +93,55 @@ def _find(keys: tuple[str, ...], patterns: Iterable[str]) -> int | None:
     return None
 
 
-class Layouts(dict[tuple[Dialect | None, str], Layout]):
-    """For the spans of one producer that have the same keys: their layouts, by who gave which type."""
-
-    def __init__(self, producer: Dialect | None, *keys: str) -> None:
-        self._producer, self._keys = producer, keys
-        self.sources_of_type: list[tuple[Dialect, int | None, TypeTable]] = []
-        """In the order in which they are asked. Without a position, it is the span's name that the dialect reads."""
-        for dialect in installed():
-            if dialect.is_convention or dialect is producer:
-                for key, table in dialect.types_by_attribute.items():
-                    if key in keys:
-                        self.sources_of_type.append((dialect, keys.index(key), table))
-                if dialect.types:
-                    self.sources_of_type.append((dialect, None, {}))
-
-    def __missing__(self, typing: tuple[Dialect | None, str]) -> Layout:
-        return self.setdefault(typing, Layout(self._keys, self._producer, *typing))
+_layout = functools.lru_cache(maxsize=_CACHED)(Layout)
 
 
-layouts_for = functools.lru_cache(maxsize=4096)(Layouts)
+class _Seen(NamedTuple):
+    keys: list[str]
+    deciding_in: Callable[[list[Attribute]], object]
+    """Picks the attributes that can give a type."""
+    deciding: object
+    layout: Layout
+
+
+class Source:
+    """The spans of one service and scope. Most are laid out like the last one with that name and as many attributes."""
+
+    def __init__(self, service: str, scope: str) -> None:
+        self._service, self._scope = service, scope
+        self._last: dict[tuple[str, int], _Seen] = {}
+
+    def layout(self, span_name: str, attributes: list[Attribute]) -> Layout:
+        keys = [attribute.key for attribute in attributes]
+        if seen := self._last.get((span_name, len(keys))):
+            its_keys, deciding_in, deciding, layout = seen
+            if keys == its_keys and deciding_in(attributes) == deciding:
+                return layout
+        if len(self._last) > _CACHED:
+            self._last.clear()
+        seen = self._last[span_name, len(keys)] = self._work_out(span_name, keys, attributes)
+        return seen.layout
+
+    def _work_out(self, span_name: str, keys: list[str], attributes: list[Attribute]) -> _Seen:
+        producer = producer_of(self._service, self._scope, span_name)
+        typed_by, span_type, positions = None, None, []
+        for dialect in _asked(producer):
+            for key, table in dialect.types_by_attribute.items():
+                if not span_type and key in keys:
+                    positions.append(keys.index(key))
+                    if value := text_at(attributes, positions[-1]):
+                        span_type = table(value) if callable(table) else table.get(value.lower())
+            if span_type := span_type or (type_by_name(dialect, span_name) if dialect.types else None):
+                typed_by = dialect
+                break
+        deciding_in: Callable[[list[Attribute]], object] = itemgetter(*positions) if positions else len
+        layout = _layout(tuple(keys), producer, typed_by, span_type or UNTYPED)
+        return _Seen(keys, deciding_in, deciding_in(attributes), layout)
+
+
+@functools.cache
+def _asked(producer: Dialect | None) -> list[Dialect]:
+    return [dialect for dialect in installed() if dialect.is_convention or dialect is producer]
+
+
+source_for = functools.lru_cache(maxsize=256)(Source)

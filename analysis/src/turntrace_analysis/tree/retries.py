@@ -15,7 +15,10 @@ def find_retries(spans: list[Span]) -> None:
     has_failure = False
     for span in spans:
         if span.type == "llm_request":
-            has_failure = has_failure or span.outcome == "failed"
+            if span.outcome == "failed":
+                has_failure = True
+                if span.call and not span.call.is_reported:
+                    span.call.was_refused = _is_http_error(failure_of(span))
             if span.children:
                 note_attempts(span, _http_requests(span))
     if has_failure:
@@ -36,10 +39,14 @@ def failure_of(attempt: Span) -> str:
     """An HTTP status or an error's type, or nothing if the attempt did not fail."""
     attributes = attempt.attributes
     status = str(attributes.get("http.response.status_code") or attributes.get("http.status_code") or "")
-    if status.startswith(("4", "5")):
+    if _is_http_error(status):
         return status
     failure = attempt.failure
     return "" if failure is None else failure.http_status or failure.type or "error"
+
+
+def _is_http_error(status: str) -> bool:
+    return len(status) == 3 and status.isdigit() and status >= "400"
 
 
 def _http_requests(request: Span) -> list[Span]:

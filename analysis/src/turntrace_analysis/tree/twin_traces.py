@@ -4,7 +4,7 @@ Such traces are read together, so that the call can be counted once.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -26,10 +26,10 @@ class Sighting(NamedTuple):
     counts: tuple[int | None, int | None]
 
 
-def sightings_in(records: Iterable[Record]) -> list[Sighting]:
+def sightings_in(records: Sequence[Record]) -> list[Sighting]:
     return [
         Sighting(span.start, span.end, _scope(span.record), span.trace_id, (call.input_tokens, call.output_tokens))
-        for span in interpret(records)[0]
+        for span in interpret(records).spans
         if (call := span.call) and call.input_tokens and call.model
     ]
 

@@ -27,7 +27,7 @@ class Waterfall:
         for span in turn.spans:
             typed[span] = typed.get(span.parent, span) if span.type == UNTYPED else span
             self.agents_above[span] = self.agents_above.get(span.parent, 0) + (span.type in SCOPES)
-        for start, end, span in turn.split.owned:
+        for start, end, span in turn.split.slices():
             self.owned[span].append((start, end))
             # A request's time is still its own while its HTTP call runs.
             if typed[span] is not span and span.category != "other":
