@@ -41,7 +41,8 @@ class RecordScreen:
             self._scope(scope)
 
     def _span(self, span: Record) -> None:
-        screening, ours, given = self._screening, _is_ours(span), plain(span.attributes)
+        screening, given = self._screening, plain(span.attributes)
+        ours = _is_ours(span) and "log.bridge" not in given  # a bridged span carries a library's log record
         screened = self._our_attributes(given) if ours else screening.attributes(given, ours=False)
         span.name = screening.span_name(span.name, given, ours=ours)
         span.attributes = _replaced(span.attributes, given, screened)
