@@ -3,6 +3,7 @@
 A prompt names its script with a word such as SCRIPT_shell. Each request for that script gets the next answer.
 """
 
+import contextlib
 import json
 import re
 import threading
@@ -91,8 +92,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", type)
         self.send_header("Content-Length", str(len(text)))
-        self.end_headers()
-        self.wfile.write(text.encode())
+        with contextlib.suppress(ConnectionError):  # an agent may exit before its subagent is answered
+            self.end_headers()
+            self.wfile.write(text.encode())
 
 
 def _anthropic(id, model, calls, given, cached, output):

@@ -84,3 +84,10 @@ def test_without_the_sdks_spans_the_model_is_unreported():
     capture.span(run, "Tool.execute", 1000, 2000, {"tool.name": "bash"})
     (turn,) = capture.turns()
     assert (turn.unreported, tokens(turn)[0]) == (["model", "hook"], None)
+
+
+def test_only_a_slow_call_of_the_plugins_is_a_hook():
+    capture, run = begin(1000)
+    capture.span(run, "Plugin.trigger", 100, 101)
+    capture.span(run, "Plugin.trigger", 200, 900)
+    assert steps(capture.turns()[0])[1:] == ["  hook plugins 700"]

@@ -68,7 +68,7 @@ def listen(tmp_path):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    listener = Listener(tmp_path_factory.mktemp("listen"))
+    listener = Listener(tmp_path_factory.mktemp("listen"), "--capture-content")
     yield listener
     listener.process.kill()
     listener.process.wait()

@@ -209,9 +209,11 @@ def _end_turn(turn: Span, steps: list[Span], answers: dict[Span, dict[str, Any]]
     """A prompt's span ends when the first tools are done, so the last step tells when and how the turn ended."""
     turn.end = max(span.end for span in walk(turn))
     last = next((step for step in reversed(steps) if step.type in ("llm_request", "tool")), None)
-    if last is None or turn.outcome != "completed":
+    if turn.outcome != "completed":
         return
-    if last.type == "llm_request":
+    if last is None:  # only hooks: log records can arrive before any span
+        turn.outcome = "completed" if turn.record.name == "user_prompt" else "lost"
+    elif last.type == "llm_request":
         turn.outcome = "lost" if answers.get(last, {}).get(_ASKS_FOR_TOOLS) else last.outcome
     else:
         turn.outcome = "cancelled" if last.outcome in ("denied", "cancelled") else "lost"

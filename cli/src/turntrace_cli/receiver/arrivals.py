@@ -1,91 +1,136 @@
-"""Tells when a turn has ended, from spans that arrive in any order."""
+"""Tells when a turn has ended, from spans and log records that arrive in any order."""
 
+import math
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from turntrace_analysis import Turn, build_trace, connect
-from turntrace_export.otlp import Record, hex_id
+from turntrace_analysis import Turn, build_turns, connect, group_key
+from turntrace_export.otlp import LogRecord, Record
+
+from turntrace_cli.receiver.senders import service_of
 
 SETTLE_SECONDS = 0.3  # batches that were sent together can overtake each other
+LOGS_SECONDS = 6  # log records travel apart from spans, and the SDKs hold them for up to 5 seconds
 QUIET_SECONDS = 10  # twice the SDKs' batch delay
+PATIENCE_SECONDS = 60  # a server can put all that it ever does in one trace, which is then never quiet
 MAX_HELD_BYTES = 64 * 2**20
 
 
 @dataclass
-class _Trace:
-    records: list[Record] = field(default_factory=list)
+class _Group:
+    """The records that are read together: one trace's, or one session's where a turn is spread over many traces."""
+
+    spans: list[Record] = field(default_factory=list)
+    logs: list[LogRecord] = field(default_factory=list)
     size: float = 0
     changed: float = 0
+    logs_arrived: float = -math.inf
     unbuilt_since: float | None = None
     turns: list[Turn] = field(default_factory=list)
-    given: dict[str, int] = field(default_factory=dict)  # a paused or swept turn is given again once it has gone on
+    # These two go by `_version`.
+    first_seen: dict[tuple[str, int], float] = field(default_factory=dict)
+    given: set[tuple[str, int]] = field(default_factory=set)
 
 
 class Arrivals:
-    """Holds the latest traces in memory. One thread may `add` while another asks what has `ended`."""
+    """Holds the latest records in memory. One thread may `add` while another asks what has `ended`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._traces: OrderedDict[str, _Trace] = OrderedDict()
+        self._groups: OrderedDict[str, _Group] = OrderedDict()
         self._undecided: set[str] = set()
         self._size = 0.0
+        self._services_that_log: set[str] = set()
         self._has_real_turns = False
 
-    def add(self, records: list[Record], size: int, now: float) -> None:
-        share = size / len(records)
+    def add(self, spans: Sequence[Record], logs: Sequence[LogRecord], size: int, now: float) -> None:
+        share = size / max(len(spans) + len(logs), 1)
         with self._lock:
-            for record in records:
-                trace_id = hex_id(record.trace_id, 32)
-                trace = self._traces.get(trace_id) or self._traces.setdefault(trace_id, _Trace())
-                self._traces.move_to_end(trace_id)
-                self._undecided.add(trace_id)
-                trace.records.append(record)
-                trace.size += share
-                trace.changed = now
-                if trace.unbuilt_since is None:
-                    trace.unbuilt_since = now
-            self._size += size
-            while self._size > MAX_HELD_BYTES and self._traces:
-                trace_id, trace = self._traces.popitem(last=False)
-                self._undecided.discard(trace_id)
-                self._size -= trace.size
+            for span in spans:
+                self._grow(group_key(span), share, now).spans.append(span)
+            for log in logs:
+                self._services_that_log.add(service_of(log))
+                if key := group_key(log):
+                    group = self._grow(key, share, now)
+                    group.logs.append(log)
+                    group.logs_arrived = now
+            while self._size > MAX_HELD_BYTES and self._groups:
+                key, group = self._groups.popitem(last=False)
+                self._undecided.discard(key)
+                self._size -= group.size
 
     def ended(self, now: float) -> list[Turn]:
         """The turns that have ended since the last call, in order of start. At infinity, all that are left."""
         with self._lock:
-            ended = [turn for trace_id in list(self._undecided) for turn in self._decide(trace_id, now)]
+            keys = list(self._groups if now == math.inf else self._undecided)
+            ended = [turn for key in keys for turn in self._decide(key, now)]
             self._has_real_turns |= any(not turn.stray for turn in ended)
             ended = [turn for turn in ended if not (turn.stray and self._has_real_turns)]
             if ended:
                 ids = {turn.trace_id for turn in ended}
-                held = (turn for trace in self._traces.values() for turn in trace.turns)
+                held = (turn for group in self._groups.values() for turn in group.turns)
                 connect({*ended, *(turn for turn in held if turn.invoker_ids and turn.invoker_ids[0] in ids)})
         return sorted(ended, key=lambda turn: turn.root.start)
 
-    def _decide(self, trace_id: str, now: float) -> list[Turn]:
-        trace = self._traces[trace_id]
-        if trace.unbuilt_since is not None:
-            if now - trace.unbuilt_since < SETTLE_SECONDS:
+    def _grow(self, key: str, size: float, now: float) -> _Group:
+        group = self._groups.get(key) or self._groups.setdefault(key, _Group())
+        self._groups.move_to_end(key)
+        self._undecided.add(key)
+        group.changed = now
+        group.size += size
+        self._size += size
+        if group.unbuilt_since is None:
+            group.unbuilt_since = now
+        return group
+
+    def _decide(self, key: str, now: float) -> list[Turn]:
+        group = self._groups[key]
+        if group.unbuilt_since is not None:
+            if now - group.unbuilt_since < SETTLE_SECONDS:
                 return []
-            trace.turns, trace.unbuilt_since = build_trace(trace.records).turns, None
-        new = [turn for turn in trace.turns if trace.given.get(turn.root.span_id) != turn.root.end]
-        is_quiet = now - trace.changed >= QUIET_SECONDS
-        ended = [turn for turn in new if _is_surely_whole(turn) or (is_quiet and _may_be_whole(turn))]
-        trace.given.update((turn.root.span_id, turn.root.end) for turn in ended)
-        if is_quiet or len(ended) == len(new):
-            self._undecided.remove(trace_id)
+            group.turns, group.unbuilt_since = build_turns(group.spans, group.logs), None
+            seen = group.first_seen
+            group.first_seen = {each: seen.get(each, group.changed) for each in map(_version, group.turns)}
+        new = [turn for turn in group.turns if _version(turn) not in group.given]
+        ended = [turn for turn in new if self._has_ended(turn, group, now)]
+        group.given.update(map(_version, ended))
+        if len(ended) == len(new) or now - group.changed >= QUIET_SECONDS:
+            self._undecided.discard(key)
         return ended
 
+    def _has_ended(self, turn: Turn, group: _Group, now: float) -> bool:
+        if turn.root.outcome == "lost":  # its end has not arrived, and may yet
+            return now == math.inf
+        seen = group.first_seen[_version(turn)]
+        if _is_surely_whole(turn, group):
+            awaits_logs = service_of(turn.root.record) in self._services_that_log and not _is_ours(turn)
+            return not awaits_logs or group.logs_arrived > seen or now - seen >= LOGS_SECONDS
+        has_waited = now - group.changed >= QUIET_SECONDS or now - seen >= PATIENCE_SECONDS
+        return has_waited and not _is_surely_a_part(turn)
 
-def _is_surely_whole(turn: Turn) -> bool:
+
+def _version(turn: Turn) -> tuple[str, int]:
+    """A turn that was paused or swept, or only seemed to be over, is given again once it has gone on."""
+    return turn.root.span_id, turn.root.end
+
+
+def _is_ours(turn: Turn) -> bool:
+    return "turntrace.type" in turn.root.attributes
+
+
+def _is_surely_whole(turn: Turn, group: _Group) -> bool:
     """An agent whose ancestors have not all arrived may turn out to be a subagent, unless it says what it is."""
     top = root = turn.root
+    if turn.stray or not any(span.span_id == root.span_id for span in reversed(group.spans)):  # a dialect made its root
+        return False
     while top.parent:
         top = top.parent
     says_so = root.attributes.get("turntrace.type", root.record.name.rpartition(".")[2]) == "interaction"
-    return not turn.stray and (says_so or not top.parent_id)
+    return says_so or not top.parent_id
 
 
-def _may_be_whole(turn: Turn) -> bool:
-    return turn.is_whole or not turn.root.parent_id
+def _is_surely_a_part(turn: Turn) -> bool:
+    """Another library's span under an absent parent is not: a server's root span may never be sent."""
+    return bool(turn.root.parent_id) and not turn.is_whole and (turn.root.type == "subagent" or turn.root.is_exact)
