@@ -4,6 +4,7 @@ import gzip
 import socket
 import threading
 import time
+import zlib
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +12,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+UNPACK = {"gzip": gzip.decompress, "deflate": zlib.decompress}
 REQUESTS = {
     "traces": ExportTraceServiceRequest,
     "logs": ExportLogsServiceRequest,
@@ -23,17 +25,23 @@ def spans_of(request):
 
 
 class Collector:
-    """`answer` is a status, "hang", or a function from the signal and the body to either."""
+    """`answer` is a status, "hang", or a function from the signal and the body to either.
 
-    def __init__(self, answer=200):
-        self.answer = answer
+    Every answer has `reply_headers` and `reply_body`. `tls` is the server's SSL context.
+    """
+
+    def __init__(self, answer=200, tls=None):
+        self.answer, self.tls = answer, tls
+        self.reply_headers, self.reply_body = {"location": "/login"}, b""
+        self.requests = []  # the time and the path of each
         self.delay = 0
         self.taken = {signal: [] for signal in REQUESTS}
         self.headers = {}
         self.port = 0
         self._server = None
         self.listen()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.traces_env = {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{self.url}/v1/traces"}
         self.env = {"OTEL_EXPORTER_OTLP_ENDPOINT": self.url}
 
     @property
@@ -70,6 +78,7 @@ class Collector:
                 length = int(self.headers["content-length"])
                 if len(body := self.rfile.read(length)) < length:
                     return
+                collector.requests.append((time.monotonic(), self.path))
                 signal, answer = self.path.rpartition("/")[2], collector.answer
                 answer = answer(signal, body) if callable(answer) else answer
                 if answer == "hang":
@@ -81,17 +90,21 @@ class Collector:
                 time.sleep(collector.delay)
                 if answer == 200:
                     collector.headers = self.headers
-                    packed = self.headers["content-encoding"] == "gzip"
-                    collector.take(signal, REQUESTS[signal].FromString(gzip.decompress(body) if packed else body))
+                    unpack = UNPACK.get(self.headers["content-encoding"], bytes)
+                    collector.take(signal, REQUESTS[signal].FromString(unpack(body)))
                 self.send_response(answer)
-                self.send_header("content-length", "0")
-                self.send_header("location", "/login")
+                self.send_header("content-length", str(len(collector.reply_body)))
+                for name, value in collector.reply_headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
+                self.wfile.write(collector.reply_body)
 
             def log_message(self, *args):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 

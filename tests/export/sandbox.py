@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -82,6 +83,7 @@ class Sandbox:
         self.folder = path / ".turntrace"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("OTEL_", "TURNTRACE_"))}
         self.env["no_proxy"] = "127.0.0.1"
+        self.launcher = []
         self._processes = []
 
     def write(self, code, name="agent.py"):
@@ -95,7 +97,11 @@ class Sandbox:
     def spawn(self, arguments, **env):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = subprocess.Popen(
-            [sys.executable, *arguments], cwd=self.path, env={**self.env, **env}, encoding="utf-8", **pipes
+            [*self.launcher, sys.executable, *arguments],
+            cwd=self.path,
+            env={**self.env, **env},
+            encoding="utf-8",
+            **pipes,
         )
         self._processes.append(process)
         return process
@@ -112,8 +118,11 @@ class Sandbox:
         return json.loads(self.turntrace("show", "--all", "--json").stdout)["turns"]
 
     def lines(self, pattern="*.jsonl"):
-        files = sorted(self.folder.glob(pattern))
-        return [line for file in files for line in file.read_bytes().splitlines(keepends=True) if line.endswith(b"\n")]
+        lines = []
+        for file in sorted(self.folder.glob(pattern)):
+            with suppress(FileNotFoundError):  # its process has just removed it
+                lines += [line for line in file.read_bytes().splitlines(keepends=True) if line.endswith(b"\n")]
+        return lines
 
     def spans(self, pattern="*.jsonl"):
         return [span for line in self.lines(pattern) for span in spans_of(official(line))]

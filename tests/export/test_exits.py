@@ -1,10 +1,13 @@
+import shutil
 import signal
+import subprocess
 import sys
 import textwrap
 
+import psutil
 import pytest
 
-from tests.export.sandbox import attributes, by_label, finish, labels
+from tests.export.sandbox import attributes, by_label, eventually, finish, labels
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and fork")
 
@@ -32,25 +35,25 @@ def outcomes(spans):
 ABORTED_IN_THE_TOOL = {"finished": None, "stuck": "aborted", "interaction": "aborted"}
 
 
-def test_c2_sigterm_keeps_the_spans_and_kills_as_it_would_have(box):
+def test_sigterm_keeps_the_spans_and_kills_as_it_would_have(box):
     result = terminated(box, "import atexit\natexit.register(print, 'at exit')\nconfigure()\n")
     assert (result.returncode, result.stdout, result.stderr) == (-signal.SIGTERM, "", "")
     assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
     assert not list(box.folder.glob("*.open"))
 
 
-def test_c2_sigterm_delivers_over_otlp(box, collector):
+def test_sigterm_delivers_over_otlp(box, collector):
     assert terminated(box, "configure()\n", **collector.env).returncode == -signal.SIGTERM
     assert outcomes(collector.spans) == ABORTED_IN_THE_TOOL
 
 
-def test_c2_sigterm_with_a_hanging_collector_leaves_the_spans_on_disk(box, collector):
+def test_sigterm_with_a_hanging_collector_leaves_the_spans_on_disk(box, collector):
     collector.answer = "hang"
     assert terminated(box, "configure()\n", **collector.env).returncode == -signal.SIGTERM
     assert outcomes(box.spans("*.unsent.jsonl")) == ABORTED_IN_THE_TOOL
 
 
-def test_c2_sigterm_flushes_the_hosts_provider(box, collector):
+def test_sigterm_flushes_the_hosts_provider(box, collector):
     setup = """
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace import TracerProvider, export
@@ -73,7 +76,7 @@ def test_c2_sigterm_flushes_the_hosts_provider(box, collector):
     ],
     ids=["before us", "after us", "chaining", "only if there is none"],
 )
-def test_c2_the_applications_handler_works_as_without_us(box, setup):
+def test_the_applications_handler_works_as_without_us(box, setup):
     handler = """
 before = None
 def handler(*args):
@@ -82,12 +85,13 @@ def handler(*args):
     print("handled")
     sys.exit(7)
 """
-    result = terminated(box, handler + setup)
+    # In short sleeps, since Python calls nobody's handler during a sleep that began just after the signal.
+    result = terminated(box, handler + setup, IN_A_TOOL.replace("time.sleep(60)", "while True: time.sleep(0.05)"))
     assert (result.returncode, result.stdout) == (7, "handled\n")
     assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
 
 
-def test_c2_sigterm_inside_the_sdk_waits_for_the_way_out_and_no_further(box):
+def test_sigterm_inside_the_sdk_waits_for_the_way_out_and_no_further(box):
     process = box.start(
         """
         configure()
@@ -107,7 +111,7 @@ def test_c2_sigterm_inside_the_sdk_waits_for_the_way_out_and_no_further(box):
 
 
 @pytest.mark.parametrize("delay", [0.011, 0.023, 0.037])
-def test_c2_sigterm_at_any_moment_of_a_busy_loop_loses_nothing(box, delay):
+def test_sigterm_at_any_moment_of_a_busy_loop_loses_nothing(box, delay):
     process = box.start(
         f"""
         import itertools, threading
@@ -126,7 +130,7 @@ def test_c2_sigterm_at_any_moment_of_a_busy_loop_loses_nothing(box, delay):
 
 @pytest.mark.parametrize("leave", ["os._exit(0)", "sys.exit(0)"])
 @pytest.mark.parametrize("otlp", [False, True])
-def test_c5_a_forked_childs_spans_are_kept_and_the_parents_appear_once(box, collector, leave, otlp):
+def test_a_forked_childs_spans_are_kept_and_the_parents_appear_once(box, collector, leave, otlp):
     box.run(
         f"""
         configure()
@@ -151,7 +155,7 @@ def test_c5_a_forked_childs_spans_are_kept_and_the_parents_appear_once(box, coll
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
-def test_c5_multiprocessing_workers_keep_their_spans(box, method):
+def test_multiprocessing_workers_keep_their_spans(box, method):
     box.run(
         f"""
         import multiprocessing
@@ -186,7 +190,7 @@ def test_a_worker_that_is_terminated_at_once_dies(box):
     )
 
 
-def test_c10_two_traced_hooks_at_once_each_join_their_own_span_from_any_folder(box):
+def test_two_traced_hooks_at_once_each_join_their_own_span_from_any_folder(box):
     box.write("configure()\ntool(sys.argv[1]).end()", "hooks/child.py")
     box.run(
         """
@@ -205,3 +209,93 @@ def test_c10_two_traced_hooks_at_once_each_join_their_own_span_from_any_folder(b
     spans = box.spans()
     hooks = {attributes(span)["hook_name"]: span.span_id for span in spans if span.name == "turntrace.hook"}
     assert {name: by_label(spans)[name].parent_span_id for name in "ab"} == hooks
+
+
+def test_sigterm_kills_a_process_whose_main_thread_never_comes_back_to_python(box):
+    body = """
+        import ctypes
+        mutex = ctypes.create_string_buffer(128)
+        with interaction(), tool("stuck"):
+            tool("finished").end()
+            ctypes.CDLL(None).pthread_mutex_lock(mutex)
+            import threading
+            threading.Timer(0.1, print, ["ready"], {"flush": True}).start()
+            ctypes.CDLL(None).pthread_mutex_lock(mutex)  # no signal interrupts this, as none does a sleep just begun
+    """
+    assert terminated(box, "configure()\n", body).returncode == -signal.SIGTERM
+    assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
+
+
+def test_before_the_first_span_sigterm_is_left_to_the_system(box):
+    body = "import re\nprint('ready', flush=True)\nre.match('(a+)+b', 'a' * 99)"
+    assert terminated(box, "configure()\n", body).returncode == -signal.SIGTERM
+
+
+def test_ctrl_c_while_the_exit_waits_for_the_endpoint_leaves_the_spans_on_disk(box, collector):
+    def interrupt(signal_name, body):
+        process.send_signal(signal.SIGINT)
+        return "hang"
+
+    collector.answer = interrupt
+    code = "signal.signal(signal.SIGINT, signal.default_int_handler)\nconfigure()\nfor _ in range(100): tool('a').end()"
+    process = box.start(code, **collector.traces_env)
+    finish(process)
+    assert len(set(box.span_ids("*.unsent.jsonl"))) == 100
+
+
+AS_PROCESS_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child"]
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_process_1_delivers_its_open_turn_at_sigterm_and_lives_on(box, collector, is_killed):
+    if not shutil.which("unshare") or subprocess.run([*AS_PROCESS_1, "true"], capture_output=True).returncode:
+        pytest.skip("needs process namespaces")
+    box.launcher = AS_PROCESS_1
+    code = (
+        "configure()\nwith interaction(), tool('slow'):\n    print(os.getpid(), flush=True)\n    input()\nprint('end')"
+    )
+    process = box.start(code, **collector.traces_env)
+    assert process.stdout.readline() == "1\n"
+    (first,) = psutil.Process(process.pid).children()
+    first.terminate()
+    eventually(lambda: outcomes(collector.spans) == {"slow": "aborted", "interaction": "aborted"})
+    if is_killed:
+        first.kill()
+        assert finish(process).stdout == ""
+    else:
+        assert process.communicate("\n") == ("end\n", "") and process.returncode == 0
+        continued = [span for span in collector.spans if "turntrace.resumes" in attributes(span)]
+        assert outcomes(continued) == {"tool": None, "interaction": None}
+
+
+@pytest.mark.parametrize("provider", ["ours", "the application's"])
+def test_the_agents_time_outs_reach_it_through_the_recorder(box, provider):
+    result = box.run(
+        f"""
+        from opentelemetry.sdk.trace import TracerProvider
+        from turntrace_export import _outgoing
+        if {provider!r} != "ours":
+            trace.set_tracer_provider(TracerProvider())
+        configure(record_dir=".turntrace")
+        def time_out(number, frame):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, time_out)
+        import threading
+        real, armed = _outgoing.Screen.span, [1]
+        def interrupted(*args):
+            if threading.get_ident() == threading.main_thread().ident and armed:
+                armed.pop()
+                signal.raise_signal(signal.SIGALRM)
+            return real(*args)
+        _outgoing.Screen.span = interrupted
+        caught = 0
+        for number in range(1000):
+            try:
+                tool(str(number)).end()
+            except TimeoutError:
+                caught += 1
+        print(caught + len(armed))
+        armed.clear()
+        """
+    )
+    assert (result.stdout, result.stderr) == ("1\n", "") and len(set(box.span_ids())) == 1000

@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 
-from turntrace_export import RecordingFolder
+from turntrace_export import RecordingFolder, files
 from turntrace_export.files import Kind
+
+from tests.export.sandbox import eventually
 
 LINE = b'{"resourceSpans":[]}'.ljust(999)
 
@@ -49,3 +51,25 @@ def test_a_file_that_was_taken_away_is_not_written_to_again(tmp_path):
     folder = RecordingFolder(tmp_path, kind=Kind.UNSENT)
     taken = folder.append(b"{}").rename(tmp_path / "taken")
     assert folder.append(b"[]").read_bytes() == b"[]\n" and taken.read_bytes() == b"{}\n"
+
+
+def crowd(folder, count):
+    for number in range(count):
+        (folder / f"20200101T000000Z-{2**22 + 1}-{number:08x}-0001.jsonl").write_bytes(LINE)
+        os.utime(folder / f"20200101T000000Z-{2**22 + 1}-{number:08x}-0001.jsonl", (number, number))
+
+
+def test_writers_that_add_little_do_not_each_measure_a_crowded_folder(tmp_path, monkeypatch):
+    crowd(tmp_path, 3000)
+    parsed, parse = [], files.parse
+    monkeypatch.setattr(files, "parse", lambda name: parsed.append(name) or parse(name))
+    for _ in range(20):
+        RecordingFolder(tmp_path).append(LINE)
+    assert len(list(tmp_path.glob("*.jsonl"))) == 3020 and len(parsed) < 2 * 3020
+
+
+def test_a_crowded_folder_is_brought_under_its_cap_by_many_small_writers(tmp_path):
+    crowd(tmp_path, 3000)
+    for _ in range(1000):
+        RecordingFolder(tmp_path, 2000 * len(LINE) / 1e9).append(LINE)
+    eventually(lambda: len(os.listdir(tmp_path)) < 3000)

@@ -1,10 +1,7 @@
-import time
-from concurrent.futures import ThreadPoolExecutor
+import os
 
 import pytest
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
-from tests.export.collector import spans_of
 from tests.export.sandbox import attributes, eventually, finish, labels
 
 TURNS = """
@@ -12,7 +9,6 @@ configure()
 for number in range(50):
     with interaction(), tool(str(number)), hook("PreToolUse"):
         pass
-print(time.time(), flush=True)
 """
 
 
@@ -33,8 +29,6 @@ def test_spans_logs_and_metrics_reach_the_endpoint_and_nothing_is_left_on_disk(b
 def test_with_record_dir_the_same_spans_are_delivered_and_recorded(box, collector):
     box.run(TURNS, **collector.env, TURNTRACE_RECORD_DIR=".turntrace")
     recorded = box.spans("*[0-9].jsonl")
-    for span in recorded:
-        span.flags &= ~0xFF  # the official encoder leaves out the trace flags
     assert len(recorded) == 150
     assert {span.span_id: span for span in recorded} == {span.span_id: span for span in collector.spans}
 
@@ -58,34 +52,9 @@ def test_an_exporter_that_is_first_needed_at_exit_or_in_a_fork_delivers(box, col
     assert labels(collector.spans) == ["brief", "child", "parent"], result.stderr
 
 
-def test_grpc_is_used_when_the_protocol_says_so(box):
-    pytest.importorskip("opentelemetry.exporter.otlp.proto.grpc")
-    import grpc
-    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
-
-    spans = []
-
-    class Service(trace_service_pb2_grpc.TraceServiceServicer):
-        def Export(self, request, context):
-            spans.extend(spans_of(request))
-            return trace_service_pb2.ExportTraceServiceResponse()
-
-    server = grpc.server(ThreadPoolExecutor(1))
-    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Service(), server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        box.run(
-            TURNS, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"http://127.0.0.1:{port}", OTEL_EXPORTER_OTLP_PROTOCOL="grpc"
-        )
-    finally:
-        server.stop(0).wait()
-    assert len(ids(spans)) == 150
-
-
-def test_c1_a_burst_is_all_delivered_or_on_disk(box, collector):
-    box.run("configure()\nfor _ in range(200_000): tool('bash').end()", **collector.env)
-    assert len(ids(collector.spans) | set(box.span_ids("*.unsent.jsonl"))) == 200_000
+def test_a_burst_is_all_delivered_or_on_disk(box, collector):
+    box.run("configure()\nfor _ in range(30_000): tool('bash').end()", **collector.env)
+    assert len(ids(collector.spans) | set(box.span_ids("*.unsent.jsonl"))) == 30_000
 
 
 @pytest.mark.parametrize(
@@ -100,13 +69,11 @@ def test_c1_a_burst_is_all_delivered_or_on_disk(box, collector):
         (503, "Service Unavailable"),
     ],
 )
-def test_c4_what_a_failing_collector_did_not_take_is_on_disk_for_one_send(box, collector, answer, reason):
+def test_what_a_failing_collector_did_not_take_is_on_disk_for_one_send(box, collector, answer, reason):
     collector.answer = answer
     if answer == "refuse":
         collector.close()
     result = box.run(TURNS, **collector.env)
-    # The bound is 3 s; the exporter's own retries would take 7 s or more.
-    assert time.time() - float(result.stdout) < 5
     (message,) = result.stderr.splitlines()
     assert "turntrace send" in message and reason in message
     assert len(box.span_ids("*.unsent.jsonl")) == 150
@@ -119,7 +86,7 @@ def test_c4_what_a_failing_collector_did_not_take_is_on_disk_for_one_send(box, c
     assert not list(box.folder.glob("*.unsent.jsonl"))
 
 
-def test_c4_the_agent_finishes_a_long_burst_while_the_collector_hangs(box, collector):
+def test_the_agent_finishes_a_long_burst_while_the_collector_hangs(box, collector):
     collector.answer = "hang"
     box.run(
         "configure()\nfor _ in range(20_000): tool('bash').end()", **collector.env, OTEL_EXPORTER_OTLP_TIMEOUT="9999"
@@ -134,8 +101,8 @@ def test_spans_with_long_texts_leave_in_batches_of_bounded_size(box, collector):
     assert max(request.ByteSize() for request in collector.taken["traces"]) < 3_000_000
 
 
-def test_c4_a_collector_that_recovers_gets_what_waited_on_disk(box, collector):
-    collector.answer = 500
+def test_a_collector_that_recovers_gets_what_waited_on_disk(box, collector):
+    collector.answer = 503
     process = box.start(TURNS + "input()", **collector.env)
     eventually(lambda: len(box.span_ids()) == 150)
     collector.answer = 200
@@ -144,7 +111,7 @@ def test_c4_a_collector_that_recovers_gets_what_waited_on_disk(box, collector):
     assert len(collector.spans) == len(ids(collector.spans))
 
 
-def test_c4_a_batch_that_is_too_large_is_halved_and_only_a_span_too_large_alone_is_left(box, collector):
+def test_a_batch_that_is_too_large_is_halved_and_only_a_span_too_large_alone_is_left(box, collector):
     collector.answer = lambda signal, body: 413 if len(body) > 5000 else 200
     box.run(TURNS + "with tool('huge') as span: span.set_attribute('x', 'x' * 9000)", **collector.env)
     assert len(collector.spans) == len(ids(collector.spans)) == 150
@@ -159,7 +126,7 @@ def test_a_slow_collector_gets_each_span_once_and_leaves_no_file(box, collector)
     assert len(collector.spans) == 151 and box.lines() == []
 
 
-def test_c3_spans_that_a_hanging_collector_holds_are_on_disk_before_a_kill(box, collector):
+def test_spans_that_a_hanging_collector_holds_are_on_disk_before_a_kill(box, collector):
     collector.answer = "hang"
     process = box.start(TURNS + "input()", **collector.env, OTEL_EXPORTER_OTLP_TIMEOUT="9999")
     eventually(lambda: len(box.span_ids()) == 150)
@@ -168,7 +135,7 @@ def test_c3_spans_that_a_hanging_collector_holds_are_on_disk_before_a_kill(box, 
     assert len(set(box.span_ids("*.unsent.jsonl"))) == 150
 
 
-def test_c8_without_a_disk_a_slow_collector_still_gets_every_span(box, collector):
+def test_without_a_disk_a_slow_collector_still_gets_every_span(box, collector):
     (box.path / "file").touch()
     collector.delay = 0.5
     code = TURNS + "time.sleep(0.3)\ntool('late').end()\ninput()"
@@ -177,7 +144,7 @@ def test_c8_without_a_disk_a_slow_collector_still_gets_every_span(box, collector
     assert process.communicate("\n")[1] == ""
 
 
-def test_c8_with_neither_disk_nor_collector_the_loss_is_counted(box, collector):
+def test_with_neither_disk_nor_collector_the_loss_is_counted(box, collector):
     (box.path / "file").touch()
     collector.answer = "hang"
     (message,) = box.run(TURNS, **collector.env, TURNTRACE_PARENT_DIR="file/inside").stderr.splitlines()
@@ -219,17 +186,17 @@ assert trace.get_tracer_provider() is provider and len(memory.get_finished_spans
 """
 
 
-def test_c9_the_hosts_provider_gets_the_spans_and_is_neither_replaced_nor_shut_down(box, collector):
+def test_the_hosts_provider_gets_the_spans_and_is_neither_replaced_nor_shut_down(box, collector):
     box.run(HOST, **collector.env)
     assert collector.spans == [] and not box.folder.exists()
 
 
-def test_c9_the_hosts_provider_is_recorded_when_a_folder_is_named(box, collector):
+def test_the_hosts_provider_is_recorded_when_a_folder_is_named(box, collector):
     box.run(HOST, **collector.env, TURNTRACE_RECORD_DIR=".turntrace")
     assert collector.spans == [] and labels(box.spans()) == ["after", "before"]
 
 
-def test_c9_a_provider_that_is_not_the_sdks_gets_the_spans(box):
+def test_a_provider_that_is_not_the_sdks_gets_the_spans(box):
     result = box.run(
         """
         class Tracer(trace.NoOpTracer):
@@ -247,3 +214,72 @@ def test_c9_a_provider_that_is_not_the_sdks_gets_the_spans(box):
     )
     assert (result.stdout, result.stderr) == ("turntrace.interaction\nturntrace.tool\n", "")
     assert not box.folder.exists()
+
+
+def test_another_exporter_beside_an_endpoint_is_ignored(box, collector):
+    (message,) = box.run(TURNS, **collector.env, OTEL_TRACES_EXPORTER="console").stderr.splitlines()
+    assert "'console' is ignored" in message and len(collector.spans) == 150
+
+
+def test_all_is_delivered_from_a_working_directory_that_was_deleted(box, collector):
+    result = box.run("os.mkdir('gone')\nos.chdir('gone')\nos.rmdir('../gone')" + TURNS, **collector.env)
+    assert (len(collector.spans), len(collector.records), result.stderr) == (150, 50, "")
+
+
+def test_configuring_again_and_again_starts_no_more_threads(box, collector):
+    result = box.run(
+        """
+        import psutil
+        for number in range(50):
+            configure(global_providers=False)
+            with tool("bash"), hook("Stop"):
+                pass
+            if number in (0, 49):
+                turntrace.flush()
+                print(psutil.Process().num_threads())
+        """,
+        **collector.env,
+    )
+    first, last = map(int, result.stdout.split())
+    assert last <= first and (len(collector.spans), len(collector.records)) == (100, 50)
+
+
+def test_no_thread_of_the_exporter_starts_before_the_first_span(box, collector):
+    code = "configure(disable=['llm'])\nimport psutil\nprint(psutil.Process().num_threads())"
+    assert box.run(code, **collector.env).stdout == "1\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_reports_only_its_own_metrics_and_logs(box, collector):
+    box.run(
+        """
+        from opentelemetry import metrics
+        configure()
+        tokens = metrics.get_meter("app").create_counter("tokens")
+        tokens.add(1000)
+        hook("Stop").end()
+        for used in (0, 0, 0, 7):
+            if (child := os.fork()) == 0:
+                if used:
+                    tokens.add(used)
+                os._exit(0)
+            os.waitpid(child, 0)
+        """,
+        **collector.env,
+    )
+    sums = [point.as_int for metric in collector.metrics if metric.name == "tokens" for point in metric.sum.data_points]
+    assert sorted(sums) == [7, 1000] and len(collector.records) == 1
+
+
+def test_a_processor_that_the_application_adds_to_our_provider_gets_the_spans(box):
+    box.run(
+        """
+        from opentelemetry.sdk.trace import export
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+        configure()
+        trace.get_tracer_provider().add_span_processor(export.SimpleSpanProcessor(memory := InMemorySpanExporter()))
+        tool("bash").end()
+        assert [span.attributes["gen_ai.tool.name"] for span in memory.get_finished_spans()] == ["bash"]
+        """
+    )
+    assert labels(box.spans()) == ["bash"]

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.export.sandbox import by_label, eventually, labels
+from tests.export.sandbox import attributes, by_label, eventually, labels
 
 RICH = """
 configure()
@@ -30,9 +30,6 @@ def test_send_delivers_the_unsent_spans_unchanged_and_a_second_has_nothing_to_do
 
     first = box.turntrace("send", "--endpoint", collector.url)
     assert (first.returncode, first.stdout, first.stderr) == (0, "Sent 5 spans.\n", "")
-    for holder in [holder for span in expected.values() for holder in (span, *span.links)]:
-        holder.flags &= ~0xFF  # the official encoder leaves out the trace flags
-    by_label(expected.values())["foreign"].status.SetInParent()  # and writes an empty status
     assert {span.span_id: span for span in collector.spans} == expected
     assert collector.headers["content-type"] == "application/x-protobuf"
     assert unsent.with_name(unsent.name.replace(".unsent", "")).exists()
@@ -108,8 +105,59 @@ def test_send_names_what_is_wrong(box, collector):
     for arguments, cause in [
         (["notes.json"], "--endpoint"),
         (["notes.json", "--endpoint", "localhost:4318"], "http://"),
-        (["notes.json", "--endpoint", collector.url], "notes.json: not all could be read: it is not OTLP JSON"),
+        (["notes.json", "--endpoint", collector.url], "notes.json: not all could be read: not a trace"),
         (["missing.jsonl"], "does not exist"),
     ]:
         result = box.turntrace("send", *arguments)
         assert result.returncode == 2 and cause in result.stderr
+
+
+def test_send_finds_the_one_span_that_makes_a_batch_invalid(box, collector):
+    record_unsent(box, "configure()\nfor name in ['good'] * 40 + ['poison'] + ['good'] * 40: tool(name).end()")
+    collector.answer = lambda signal, body: 400 if b"poison" in body else 200
+    result = box.turntrace("send", **collector.env)
+    assert result.returncode == 1 and "400" in result.stderr
+    assert labels(collector.spans) == ["good"] * 80 and labels(box.spans("*.unsent.jsonl")) == ["poison"]
+
+
+def test_a_send_that_stops_half_way_does_not_repeat_what_was_delivered(box, collector):
+    record_unsent(box, "configure()\nfor _ in range(1200): tool('bash').end()")
+    collector.reply_headers = {"retry-after": "60"}
+    collector.answer = lambda signal, body: 429 if collector.spans else 200
+    assert box.turntrace("send", **collector.env).returncode == 1 and len(collector.requests) == 2
+    collector.answer = 200
+    assert box.turntrace("send", **collector.env).returncode == 0
+    assert len(collector.spans) == len({span.span_id for span in collector.spans}) == 1200
+
+
+def test_send_takes_every_spelling_that_show_reads(box, collector):
+    times = {"startTimeUnixNano": 1, "endTimeUnixNano": "2"}
+    spans = [
+        {"traceId": "AAAAAAAAAAAAAAAAAAAAqw==", "spanId": "AAAAAAAAAAE=", "name": "base64", "kind": "SPAN_KIND_SERVER"},
+        {"traceId": "AB", "spanId": "2", "parentSpanId": "1", "name": "short", "kind": "SPAN_KIND_UNSPECIFIED"},
+        {"traceId": "ab", "spanId": "no-hex", "parentSpanId": "", "name": "linked", "links": [{}]},
+        {"traceId": "ab", "spanId": "4", "parentSpanId": "no-hex", "name": "failed", "status": {"code": "ERROR"}},
+    ]
+    document = {"batches": [{"scopeSpans": [{"spans": [span | times for span in spans]}]}]}
+    (box.path / "other.json").write_text(json.dumps(document))
+    assert box.turntrace("send", "other.json", **collector.env).stdout == "Sent 4 spans.\n"
+    sent = by_label(collector.spans)
+    assert {span.trace_id for span in sent.values()} == {(0xAB).to_bytes(16)}
+    assert sent["short"].parent_span_id == sent["base64"].span_id == (1).to_bytes(8)
+    assert sent["failed"].parent_span_id == sent["linked"].span_id and len(sent["linked"].span_id) == 8
+    assert (sent["base64"].kind, sent["failed"].status.code, len(sent["linked"].links)) == (2, 2, 1)
+
+
+def test_send_delivers_what_a_killed_process_had_open_and_nothing_while_it_lives(box, collector):
+    code = "configure()\nwith interaction():\n    tool('done').end()\n    with tool('stuck'): input()"
+    process = box.start(code, **collector.traces_env)
+    eventually(lambda: collector.spans and labels(box.spans("*.open")) == ["interaction", "stuck"])
+    assert "Nothing to send" in box.turntrace("send", **collector.env).stdout
+    process.kill()
+    process.wait()
+    assert [turn["outcome"] for turn in box.turns()] == ["lost"]
+
+    assert box.turntrace("send", **collector.env).stdout == "Sent 2 spans.\n"
+    outcomes = {name: attributes(span).get("turntrace.outcome") for name, span in by_label(collector.spans).items()}
+    assert outcomes == {"done": None, "stuck": "lost", "interaction": "lost"}
+    assert "Nothing to send" in box.turntrace("send", **collector.env).stdout

@@ -9,20 +9,17 @@ from itertools import islice
 from pathlib import Path
 
 from . import files
-from ._threads import start_thread
-from .files import Kind
 
 CROWDED = 500  # a folder with more files takes too long to measure while spans wait
 _DISK_RESERVE = 256 * 2**20
-_NEVER_DELETED = (Kind.UNSENT, Kind.SENDING, Kind.OPEN_UNSENT)
+
+_trimming: dict[Path, int] = {}  # the crowded folders that a thread is measuring, each with the thread's process
 
 
 class Cap:
     """Measures the folder, and deletes the oldest recordings, once for every `step` bytes that a writer adds."""
 
     def __init__(self, folder: Path, max_bytes: float, step: int, notify: Callable[[str, str], None]) -> None:
-        self.is_trimming = False
-        """Whether a crowded folder is being measured, on a thread of its own."""
         self._folder, self._max_bytes, self._step, self._notify = folder, max_bytes, step, notify
         self._allowance: float | None = None  # what may be written before the folder is measured again
         self._is_over = False
@@ -36,8 +33,10 @@ class Cap:
             needed = max(self._step, size)
             if not self._is_crowded():
                 self._trim(needed)
-            elif not self.is_trimming:
-                self.is_trimming = True
+            elif _trimming.get(self._folder) != os.getpid():
+                from ._threads import start_thread  # it loads the tracer, which a reader of recordings does not need
+
+                _trimming[self._folder] = os.getpid()
                 if not start_thread(lambda: self._trim_in_background(needed)):
                     self._trim_in_background(needed)
             if self._is_over and self._is_disk_full():
@@ -60,7 +59,7 @@ class Cap:
             with suppress(OSError):
                 self._trim(needed)
         finally:
-            self.is_trimming = False
+            _trimming.pop(self._folder, None)
 
     def _trim(self, needed: int) -> None:
         ours = self._our_files()
@@ -73,7 +72,7 @@ class Cap:
                 if excess <= 0:
                     break
                 is_finished = 0 < name.number < newest[name.writer] or not _may_be_writing(name.pid, stat.st_mtime)
-                if is_finished and name.kind not in _NEVER_DELETED and self._delete(name):
+                if is_finished and name.kind not in files.UNSENT_KINDS and self._delete(name):
                     excess -= stat.st_size
         self._is_over = excess > 0
 
@@ -94,6 +93,11 @@ class Cap:
         cap = f"record_max_gb ({self._max_bytes / 1e9:g})"
         self._notify("cap", f"turntrace: {self._folder} has reached {cap}; the oldest recordings are being deleted")
         return True
+
+
+def wait_for_trimming(deadline: float) -> None:
+    while os.getpid() in list(_trimming.values()) and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _may_be_writing(pid: int, last_write: float) -> bool:

@@ -1,271 +1,253 @@
-"""Spans to an OTLP endpoint. What has to wait does so on disk, in files that `send` can finish."""
+"""Spans to an OTLP endpoint. They wait in memory for a moment, and after that on disk."""
 
-import os
-import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from queue import SimpleQueue
+from typing import NamedTuple
 
-from ._decode import decode
-from ._encode import encode, lines
-from ._endpoint import Endpoint
-from ._folder import RecordingFolder
-from ._losses import Losses, cannot_write
-from ._outgoing import Outgoing
-from ._recorder import let_go
+from msgspec import msgpack
+from turntrace import report_failure, warn_once
+
+from ._backlog import Backlog, Position, read_batch, remove
+from ._endpoint import Endpoint, Receipt
+from ._losses import Losses
+from ._threads import RLock, Wakeup, holding, start_thread
+from ._variables import positive_number
+from .otlp import Record
 
 PATIENCE_SECONDS = 1.5  # how long a flush waits for one answer
-_RETRY_SECONDS = 3
-_FILE_SPANS = 2048
-_READ_BYTES = 200_000
-_CHARS_PER_WEIGHT = 4096
+_BYTES_PER_WEIGHT = 4096
+
+
+class _Bundle(NamedTuple):
+    """Spans that were handed over together."""
+
+    spans: list[Record]
+    weight: int
+    since: float
 
 
 @dataclass
 class _Flight:
     """The batch that the endpoint is being offered."""
 
-    spans: list[Outgoing]
+    began: float
+    spans: list[Record]
+    """Those that are only in memory."""
     since: float
-    place: float  # how many spans had left the queue before it
-    copies: set[Path] | None = None
+    """When the oldest of them was handed over."""
+    copies: list[Path] | None = None
 
 
 class Delivery:
-    """`keep_sending` has a thread of its own, the only one that touches the network."""
+    """One thread at a time may `add`. The network is touched only by a thread of the delivery's own."""
 
-    overload = 2
+    max_load = 2
 
-    def __init__(
-        self, endpoint: Endpoint, folder: RecordingFolder, losses: Losses, warn_once: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, backlog: Backlog, losses: Losses) -> None:
         self.endpoint = endpoint
-        self.is_taken: bool | None = None  # whether the latest batch was
-        self._folder, self._losses, self._warn_once = folder, losses, warn_once
-        self._batch_size = _size("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)
-        self._queue_size = _size("OTEL_BSP_MAX_QUEUE_SIZE", 2048)
-        self._lock = threading.RLock()
-        self._wake: SimpleQueue[bool] = SimpleQueue()
-        self._queue: deque[tuple[Outgoing, int]] = deque()
+        self.is_taken: bool | None = None
+        """Whether the endpoint took any of the latest batch."""
+        self._backlog, self._losses = backlog, losses
+        self._batch_size = positive_number("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)
+        self._queue_size = positive_number("OTEL_BSP_MAX_QUEUE_SIZE", 2048)
+        self._queue: deque[_Bundle] = deque()
         self._weight_in = self._weight_out = 0  # two counters, since `add` takes no lock
-        self._files: deque[tuple[Path, int]] = deque()  # each with the offset up to which it was delivered
         self._flight: _Flight | None = None
-        self._spans_in_file = self._dequeued = self._due = self._refusals = 0
-        self._retry_at = 0.0
-        self._problem = ""  # with the disk
+        self._last_tick = 0.0
+        self._lock = RLock()
+        self._wake = Wakeup()
+        self._is_running = self._is_sending = False
 
     @property
     def load(self) -> float:
+        """The queue, as a share of what may wait in memory."""
         return (self._weight_in - self._weight_out) / self._queue_size
 
-    def add(self, span: Outgoing) -> None:
-        weight = _weight(span)
-        self._queue.append((span, weight))
-        self._weight_in += weight
-        if 0 <= self._weight_in - self._weight_out - self._batch_size < weight:  # this span fills a batch
-            self._wake.put(True)
+    def start(self) -> None:
+        self._is_running = True
+        start_thread(self._keep_sending)
+
+    def stop(self) -> None:
+        self._is_running = False
+        self._wake.set()
+
+    def add(self, spans: list[Record]) -> None:
+        for bundle in self._bundles(spans, time.monotonic()):
+            self._queue.append(bundle)
+            self._weight_in += bundle.weight
+        if self._weight_in - self._weight_out >= self._batch_size:
+            self._wake.set()
 
     def write(self, *, is_tick: bool = False, everything: bool = False) -> None:
         """Put on disk what was already waiting at the last tick, and what does not fit the queue."""
-        with self._lock:
-            due = self._dequeued + len(self._queue) if everything else self._due if is_tick else 0
-            flight = self._flight
-            if flight and flight.copies is None and flight.place < due:
-                flight.copies = self._write_apart(flight.spans)
-            if self.load >= 1:
-                due = self._dequeued + len(self._queue)
-            if due > self._dequeued:
-                self._spill(self._dequeue(due - self._dequeued))
+        with holding(self._lock) as is_ours:
+            if not is_ours:
+                return
+            now = time.monotonic()
+            due = now if everything else self._last_tick if is_tick else 0
+            if (flight := self._flight) and flight.spans and flight.copies is None and flight.since <= due:
+                flight.copies = self._backlog.copy(flight.spans)
+            self._spill(now if self.load >= 1 else due)
             if is_tick:
-                self._due = self._dequeued + len(self._queue)
-        if self._wake.empty() and self._has_work():
-            self._wake.put(True)
+                self._last_tick = now
+        if self._queue or self._backlog:
+            self._wake.set()
 
     def flush(self, seconds: float) -> None:
-        """Wait while the endpoint keeps taking spans; then put the rest on disk."""
-        deadline, refusals = time.monotonic() + seconds, self._refusals
-        patience = PATIENCE_SECONDS / (5 if self.is_taken is False else 1)
-        self._retry_at = 0
-        self._wake.put(True)
-        while self._has_work() and refusals == self._refusals and (now := time.monotonic()) < deadline:
-            if (flight := self._flight) and now - flight.since > patience:
-                break
-            time.sleep(0.002)
-        self.write(everything=True)
-        if self._has_work():
-            is_stuck = self.is_taken is False or time.monotonic() < deadline
-            self._tell(self.endpoint.reason if is_stuck else "they came faster than it took them")
-
-    def stop(self) -> None:
-        self._wake.put(False)
+        """Wait while the endpoint keeps taking spans. Then put the rest on disk, also if Ctrl-C cuts the wait short."""
+        deadline = time.monotonic() + seconds
+        try:
+            self._wait(deadline)
+        finally:
+            self.write(everything=True)
+            if self._has_work():
+                is_stuck = self.is_taken is False or time.monotonic() < deadline
+                self._tell(self.endpoint.reason if is_stuck else "they came faster than it took them")
 
     def give_up(self) -> None:
-        """After a flush, count as lost what the disk would not take: the process may end now."""
-        if not self._problem:
-            return
-        with self._lock:
-            count = len(self._dequeue(len(self._queue)))
-            if self._flight and self._flight.copies is None and self._flight.place < self._dequeued:
-                count, self._flight.copies = count + len(self._flight.spans), set()
-            if count:
-                self._losses.add(count, self._problem)
+        """After a flush, count as lost what is neither delivered nor on disk: the process may end now."""
+        with holding(self._lock):
+            spans = self._dequeue(float("inf"), float("inf")) if self._backlog.problem else []
+            if (flight := self._flight) and flight.copies is None and self._backlog.problem:
+                spans, flight.copies = spans + flight.spans, []
+            self._lose(spans)
 
-    def keep_sending(self) -> None:
-        while self._wake.get():
-            if self._has_work():
-                with suppress(Exception):  # the first export meets it again, and gives the reason
-                    self.endpoint.connect()  # here, so that its time is not held against the endpoint
-            while time.monotonic() >= self._retry_at and (self._send_queued() or self._send_file()):
-                pass
+    def _wait(self, deadline: float) -> None:
+        endpoint = self.endpoint
+        patience = PATIENCE_SECONDS / (5 if self.is_taken is False else 1)
+        # A single failure may be a connection that had gone stale, so it is worth one more attempt.
+        max_failures = max(endpoint.failures, 1)
+        endpoint.skip_backoff()
+        self._wake.set()
+        while self._has_work() and endpoint.failures <= max_failures and (now := time.monotonic()) < deadline:
+            flight = self._flight
+            if now - flight.began > patience if flight else endpoint.retry_at - now > patience:
+                break
+            time.sleep(0.002)
 
     def _has_work(self) -> bool:
-        with self._lock:
-            return bool(self._queue or self._flight or self._files or self._folder.current)
+        # No lock is taken, as a disk may hang. Spans move only while `_is_sending`, or from the queue to the backlog.
+        return bool(self._is_sending or self._queue or self._backlog or self._is_sending)
+
+    def _keep_sending(self) -> None:
+        while self._is_running:
+            pause = self.endpoint.retry_at - time.monotonic()
+            self._wake.wait(pause if pause > 0 else None)
+            self._is_sending = bool(self._queue or self._backlog)
+            try:
+                if self._is_sending:
+                    self.endpoint.load()  # before a flight begins, so that it does not count as the endpoint's time
+                    while time.monotonic() >= self.endpoint.retry_at and (self._send_queued() or self._send_file()):
+                        pass
+            except Exception as error:
+                report_failure("the delivery of spans", error)
+            finally:
+                self._flight, self._is_sending = None, False
 
     def _send_queued(self) -> bool:
         with self._lock:
             if not self._queue:
                 return False
-            place = self._dequeued
-            flight = self._flight = _Flight(self._dequeue(len(self._queue), self._batch_size), time.monotonic(), place)
-        left = self.endpoint.post(flight.spans)
+            since = self._queue[0].since
+            flight = self._flight = _Flight(time.monotonic(), self._dequeue(float("inf"), self._batch_size), since)
+        receipt = self._offer(flight.spans)
         with self._lock:
-            if len(left) < len(flight.spans):
-                self._set_aside(left)
-                for path in flight.copies or ():
-                    _remove(path)
-            elif flight.copies is None:
-                self._spill(left)
+            if flight.copies and len(receipt.to_retry) == len(flight.spans):
+                self._backlog.waiting += map(Position, flight.copies)
             else:
-                self._files.extend((path, 0) for path in flight.copies)
+                self._settle(receipt, flight.since)
+                remove(flight.copies or ())
             self._flight = None
-        self._conclude(len(flight.spans), len(left))
+        self._conclude(receipt)
         return True
 
     def _send_file(self) -> bool:
         with self._lock:
-            if not self._files:
-                self._seal()
-            if not self._files:
+            if not (position := self._backlog.next_file()):
                 return False
-            path, offset = self._files.popleft()
-            flight = self._flight = _Flight([], time.monotonic(), float("inf"))
         try:
-            with path.open("rb") as file:
-                file.seek(offset)
-                for line in file.readlines(_READ_BYTES):
-                    flight.spans += decode(line)
-                end, is_last = file.tell(), not file.read(1)
+            spans, rest = read_batch(position)
         except (OSError, ValueError):  # `send` has taken it, or will say what is wrong with it
-            self._flight = None
             return True
-        left = self.endpoint.post(flight.spans) if flight.spans else []
+        self._flight = _Flight(time.monotonic(), [], 0)
+        receipt = self._offer(spans)
         with self._lock:
-            if left and len(left) == len(flight.spans):
-                self._files.append((path, offset))
+            if spans and len(receipt.to_retry) == len(spans):
+                self._backlog.waiting.append(position)
             else:
-                self._set_aside(left)
-                if is_last:
-                    _remove(path)
+                self._settle(receipt, time.monotonic())
+                if rest:
+                    self._backlog.waiting.appendleft(rest)
                 else:
-                    self._files.appendleft((path, end))
+                    remove([position.path])
             self._flight = None
-        self._conclude(len(flight.spans), len(left))
+        self._conclude(receipt)
         return True
 
-    def _conclude(self, offered: int, left: int) -> None:
-        self.is_taken = not left or left < offered
-        if not self.is_taken:
-            self._retry_at = time.monotonic() + _RETRY_SECONDS
-        if left:
-            self._tell(self.endpoint.reason)
-        self._refusals += not self.is_taken
+    def _offer(self, spans: list[Record]) -> Receipt[Record]:
+        return self.endpoint.offer(spans, self.endpoint.load().encode_spans, max_records=self._batch_size)
 
-    def _dequeue(self, count: int, weight: float = float("inf")) -> list[Outgoing]:
-        spans: list[Outgoing] = []
-        limit = self._weight_out + weight
-        while self._queue and len(spans) < count and self._weight_out < limit:
-            span, span_weight = self._queue.popleft()
-            spans.append(span)
-            self._weight_out += span_weight
-        self._dequeued += len(spans)
+    def _settle(self, receipt: Receipt[Record], since: float) -> None:
+        """Keep whatever the endpoint did not take."""
+        self._requeue(self._backlog.add(receipt.to_retry), since)
+        self._lose(self._backlog.leave_for_send(receipt.refused))
+        if receipt.rejected:
+            is_kept = not self._backlog.record(receipt.partly_rejected)
+            self._losses.add_rejected(receipt.rejected, receipt.rejection, self._backlog.path if is_kept else None)
+
+    def _conclude(self, receipt: Receipt[Record]) -> None:
+        self.is_taken = bool(receipt.taken or receipt.partly_rejected)
+        # One failure that the next attempt makes good is not worth a message.
+        if receipt.refused or self.endpoint.failures > 1:
+            self._tell(self.endpoint.reason)
+
+    def _spill(self, due: float) -> None:
+        if self._queue and (since := self._queue[0].since) <= due:
+            self._requeue(self._backlog.add(self._dequeue(due, float("inf"))), since)
+
+    def _dequeue(self, due: float, max_weight: float) -> list[Record]:
+        """The oldest bundles that were handed over by `due`, up to about `max_weight`."""
+        spans: list[Record] = []
+        weight = 0
+        while self._queue and self._queue[0].since <= due:
+            if spans and weight + self._queue[0].weight > max_weight:
+                break
+            bundle = self._queue.popleft()
+            spans += bundle.spans
+            weight += bundle.weight
+        self._weight_out += weight
         return spans
 
-    def _spill(self, spans: list[Outgoing]) -> None:
-        written, before = 0, None
-        try:
-            for line, count in lines(map(encode, spans), self._folder.file_bytes):
-                before = self._folder.current
-                if self._folder.append(line) != before and before:
-                    self._files.append((before, 0))
-                written, self._problem = written + count, ""
-                let_go()
-                self._spans_in_file += count
-                if self._spans_in_file >= _FILE_SPANS:
-                    self._seal()
-        except OSError as error:
-            if before and not self._folder.current:
-                self._files.append((before, 0))
-            self._problem = cannot_write(self._folder.path, error)
-            # Without a disk, the endpoint can still take what fits the queue.
-            rest = spans[written:]
-            while rest and self.load < 1:
-                self._queue.appendleft((rest[-1], weight := _weight(rest.pop())))
-                self._dequeued -= 1
-                self._weight_out -= weight
-            if rest:
-                self._losses.add(len(rest), self._problem)
+    def _requeue(self, spans: list[Record], since: float) -> None:
+        """Without a disk, the endpoint can still take what fits the queue."""
+        for bundle in reversed(self._bundles(spans, since)):
+            if self.load < 1:
+                self._queue.appendleft(bundle)
+                self._weight_out -= bundle.weight
+            else:
+                self._lose(bundle.spans)
 
-    def _seal(self) -> None:
-        if self._folder.current:
-            self._files.append((self._folder.current, 0))
-        self._folder.rotate()
-        self._spans_in_file = 0
+    def _bundles(self, spans: list[Record], since: float) -> list[_Bundle]:
+        """Long texts count as several spans, so that the queue and the batch are bounded in bytes too."""
+        if not spans:
+            return []
+        size = len(msgpack.encode([(span.attributes, span.events) for span in spans]))
+        weight = max(len(spans), size // _BYTES_PER_WEIGHT)
+        if weight <= self._batch_size or len(spans) == 1:
+            return [_Bundle(spans, weight, since)]
+        half = len(spans) // 2
+        return self._bundles(spans[:half], since) + self._bundles(spans[half:], since)
 
-    def _write_apart(self, spans: list[Outgoing]) -> set[Path] | None:
-        """Write files that hold only these spans, and are not waiting to be sent."""
-        self._seal()
-        paths = set()
-        try:
-            for line, _ in lines(map(encode, spans), self._folder.file_bytes):
-                paths.add(self._folder.append(line))
-        except OSError as error:
-            self._problem = cannot_write(self._folder.path, error)
-            for path in paths:
-                _remove(path)
-            return None
-        finally:
-            self._folder.rotate()
-        return paths
-
-    def _set_aside(self, refused: list[Outgoing]) -> None:
-        """Spans that a working endpoint refuses one by one are left for `send`."""
-        if refused and self._write_apart(refused) is None:
-            self._losses.add(len(refused), self._problem)
+    def _lose(self, spans: list[Record]) -> None:
+        if spans:
+            self._losses.add(len(spans), self._backlog.problem)
 
     def _tell(self, reason: str) -> None:
-        if not self._problem:  # otherwise the message is that of the losses
-            self._warn_once(
+        if not self._backlog.problem:  # otherwise the message is that of the losses
+            warn_once(
                 "unsent",
-                f"turntrace: the OTLP endpoint has not taken all spans ({reason}); "
-                f"they are kept on disk, and `turntrace send --dir {self._folder.path}` delivers those still unsent",
+                f"turntrace: the OTLP endpoint has not taken all spans ({reason}); they are kept on disk, "
+                f"and `turntrace send --dir {self._backlog.path}` delivers those still unsent",
             )
-
-
-def _weight(span: Outgoing) -> int:
-    """A span with long texts counts as several, so that the queue and the batch are bounded in bytes too."""
-    return 1 + sum([len(value) for value in span.attributes.values() if isinstance(value, str)]) // _CHARS_PER_WEIGHT
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
-
-
-def _size(variable: str, default: int) -> int:
-    text = os.environ.get(variable, "").strip()
-    return int(text) if text.isdecimal() and int(text) else default

@@ -1,141 +1,153 @@
-"""The official OTLP exporters, as the standard variables describe them."""
+"""Where one signal goes: what became of each batch, and when the endpoint may be asked again."""
+
+from __future__ import annotations
 
 import contextvars
 import importlib
 import importlib.util
-import logging
 import os
-import re
-import threading
-from collections.abc import Sequence
-from typing import Any
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from opentelemetry import context
 
-_EXPORTERS = {
-    "traces": ("trace_exporter", "OTLPSpanExporter"),
-    "metrics": ("metric_exporter", "OTLPMetricExporter"),
-    "logs": ("log_exporter", "OTLPLogExporter"),
-}
-_PACKAGE = "opentelemetry.exporter.otlp.proto"
-_CAUSES = (
-    r"\[Errno -?\d+\] ([\w ]+)",
-    r"\[SSL: (\w+)\]",
-    r"(timed out|timeout)\b",
-    r"code: (\d+, .*|StatusCode\.\w+)",
-    r"reason: (.*)",
-    r"Transient error (.*?) encountered",
-)
-_complaints: contextvars.ContextVar[list[str]] = contextvars.ContextVar("turntrace complaints")
-_importing = threading.RLock()
+from ._threads import RLock
+from ._variables import OtlpVariables
+
+if TYPE_CHECKING:
+    from ._answers import Answer
+    from ._grpc import GrpcTransport
+    from ._http import HttpTransport
+
+_T = TypeVar("_T")
+_FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 0.4, 15
+_MAX_REFUSALS_IN_A_ROW = 32
+
+_importing = RLock()
 if hasattr(os, "register_at_fork"):  # a child would wait for ever on an import that another thread had begun
     os.register_at_fork(
         before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
     )
 
 
-def variable(signal: str, name: str) -> str:
-    own, shared = f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}", f"OTEL_EXPORTER_OTLP_{name}"
-    return os.environ.get(own, "").strip() or os.environ.get(shared, "").strip()
+def import_late(name: str) -> Any:
+    """Import on a background thread. What sending needs takes longer to import than all of `configure()`."""
+    with _importing:
+        return importlib.import_module(name, __package__)
 
 
-def chosen_exporters(signal: str) -> list[str]:
-    return os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").lower().replace(",", " ").split()
+@dataclass
+class Receipt(Generic[_T]):
+    """What became of one batch. Each record is in exactly one of the lists."""
 
-
-def wants_otlp(signal: str) -> bool:
-    chosen = chosen_exporters(signal)
-    return any(name.startswith("otlp") for name in chosen) if chosen else bool(variable(signal, "ENDPOINT"))
-
-
-def is_grpc(signal: str) -> bool:
-    return variable(signal, "PROTOCOL").lower() == "grpc" or "otlp_proto_grpc" in chosen_exporters(signal)
+    taken: list[_T] = field(default_factory=list)
+    partly_rejected: list[_T] = field(default_factory=list)
+    """Taken, but the endpoint dropped `rejected` of them, and does not say which."""
+    to_retry: list[_T] = field(default_factory=list)
+    refused: list[_T] = field(default_factory=list)
+    rejected: int = 0
+    rejection: str = ""
 
 
 class Endpoint:
-    """Where one signal goes. The exporter's complaints are kept in `reason`, so that the user gets one message."""
+    """`url` stands in for the address in the variables. Raises ImportError if gRPC is asked for and not installed."""
 
-    def __init__(self, signal: str, **options: Any) -> None:
-        self._complaints: list[str] = []
-        self._earlier: list[str] = []
-        self._options = options
-        self._is_grpc = is_grpc(signal)
-        self._signal, self._package = signal, f"{_PACKAGE}.{'grpc' if self._is_grpc else 'http'}"
-        self._pid = 0
-        self._exporter: Any = None
-        if self._is_grpc:
-            if not importlib.util.find_spec(self._package):
-                raise ImportError("OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc")
-            self.connect()  # now, since gRPC starts threads, and could not at exit
+    def __init__(self, variables: OtlpVariables, url: str | None = None, default_timeout: float = 10) -> None:
+        self.variables = variables
+        self.reason = "no answer"
+        """Why it last declined."""
+        self.failures = 0
+        """How many requests in a row have had to be put off."""
+        self.retry_at = 0.0
+        self._asked_to_wait_until = 0.0
+        self._url, self._timeout = url, variables.timeout(default_timeout)
+        # By process, as a fork must neither use nor close its parent's connection.
+        self._transports: dict[int, HttpTransport | GrpcTransport] = {}
+        if variables.is_grpc:
+            if not importlib.util.find_spec("grpc"):
+                raise ImportError("OTLP over gRPC needs the extra `grpc` of turntrace-export")
+            import_late("._grpc")
 
-    def connect(self) -> None:
-        """Left to the first batch, as the exporter's imports take longer than all the rest of `configure()`."""
-        if self._pid != os.getpid():  # a fork must not share its parent's connection
-            self._exporter, self._pid = self.new_exporter(), os.getpid()
+    def load(self) -> Any:
+        """Import all that a request needs, and return the encoders."""
+        import_late("._grpc" if self.variables.is_grpc else "._http")
+        return import_late(".otlp.protobuf")
 
-    def new_exporter(self) -> Any:
-        module, name = _EXPORTERS[self._signal]
-        options = dict(self._options)
-        with _importing:
-            if not importlib.util.find_spec(f"{self._package}.{module}"):
-                module = f"_{module}"  # the log exporter's name before 1.46
-            for logger in module, "exporter":
-                logging.getLogger(f"{self._package}.{logger}").addFilter(_keep_complaint)
-            if not self._is_grpc and not any(re.search("OTEL_.*_CREDENTIAL_PROVIDER", name) for name in os.environ):
-                import requests
+    def skip_backoff(self) -> None:
+        """Allow the next attempt now, unless the endpoint itself asked for a pause."""
+        self.retry_at = self._asked_to_wait_until
 
-                for late in "netrc", "encodings.idna":  # the first request would import them, outside the lock
-                    importlib.import_module(late)
-                options["session"] = requests.Session()
-                options["session"].hooks["response"].append(_refuse_redirect)
-            return getattr(importlib.import_module(f"{self._package}.{module}"), name)(**options)
+    def offer(
+        self,
+        records: list[_T],
+        encode: Callable[[list[_T]], bytes],
+        *,
+        max_records: int = 512,
+        isolate_bad_data: bool = False,
+    ) -> Receipt[_T]:
+        """Post a batch, and halve it while it is too large. `isolate_bad_data` also halves one that is invalid."""
+        self.load()
+        from ._answers import Verdict
 
-    @property
-    def reason(self) -> str:
-        """The exporter's latest complaint, in short."""
-        text = next(iter(self._complaints or self._earlier), "no answer")
-        if found := next(filter(None, (re.search(cause, text) for cause in _CAUSES)), None):
-            text = found[1].replace(", reason:", "")
-        without_secrets = re.sub(r"\S+://\S+|['\"].*", "…", text)  # an address or a header may hold a key
-        return "".join(filter(str.isprintable, without_secrets))[:200]
+        receipt: Receipt[_T] = Receipt()
+        parts = [records[start : start + max_records] for start in reversed(range(0, len(records), max_records))]
+        too_large, refusals = float("inf"), 0
+        while parts:
+            part = parts.pop()
+            body = encode(part)
+            answer = self._post(body) if len(body) < too_large else None
+            verdict = answer.verdict if answer else Verdict.TOO_LARGE
+            if verdict is Verdict.TOO_LARGE:
+                too_large = min(too_large, len(body))
+            refusals = refusals + 1 if verdict is Verdict.BAD_DATA else 0
+            is_isolating = isolate_bad_data and 0 < refusals < _MAX_REFUSALS_IN_A_ROW
 
-    def export(self, data: Any) -> bool:
-        return contextvars.Context().run(self._export, data)
+            if answer and answer.rejected:
+                receipt.partly_rejected += part
+                receipt.rejected += min(answer.rejected, len(part))
+                receipt.rejection = answer.reason
+            elif verdict is Verdict.TAKEN:
+                receipt.taken += part
+            elif verdict is Verdict.TOO_LARGE or is_isolating:
+                if len(part) > 1:
+                    parts += part[len(part) // 2 :], part[: len(part) // 2]
+                else:
+                    receipt.refused += part
+            else:  # the other parts would fare no better
+                left = receipt.to_retry if verdict is Verdict.TRY_LATER else receipt.refused
+                left += [record for each in (part, *reversed(parts)) for record in each]
+                break
+        return receipt
 
-    def post(self, spans: Sequence[Any]) -> list[Any]:
-        """Return the spans that were not taken. A batch that is refused is halved, if any span is taken at all."""
-        if self.export(spans):
-            return []
-        # The exporters do not say why they failed. One small span tells a dead endpoint from a batch too large.
-        probe = min(spans, key=lambda span: len(str(span.attributes)))
-        if len(spans) == 1 or not self.export([probe]):
-            return list(spans)
-        rest = [span for span in spans if span is not probe]
-        halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-        return [span for half in halves if half for span in self.post(half)]
+    def _post(self, body: bytes) -> Answer:
+        from ._answers import Answer, Verdict
 
-    def _export(self, data: Any) -> bool:
-        complaints: list[str] = []
-        self._earlier, self._complaints = self._complaints or self._earlier, complaints
-        _complaints.set(complaints)
-        context.attach(context.set_value("suppress_instrumentation", True))  # our own requests make no spans
         try:
-            self.connect()
-            if self._exporter.export(data).name == "SUCCESS":
-                return True
-        except Exception as error:
-            complaints.append(type(error).__name__)
-        return False
+            answer = contextvars.Context().run(self._post_untraced, body)
+        except Exception as error:  # such as a wrong header, or a credential provider that fails
+            answer = Answer(Verdict.REFUSED, str(error) if isinstance(error, ImportError) else type(error).__name__)
+        if answer.verdict is not Verdict.TAKEN:
+            self.reason = answer.reason
+        if answer.verdict is Verdict.TRY_LATER:
+            backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** min(self.failures, 10), _MAX_BACKOFF_SECONDS)
+            self._asked_to_wait_until = time.monotonic() + answer.retry_after
+            jittered = backoff * random.SystemRandom().uniform(0.75, 1.25)
+            self.retry_at = max(self._asked_to_wait_until, time.monotonic() + jittered)
+            self.failures += 1
+        else:
+            self.failures = 0
+        return answer
 
-
-def _refuse_redirect(response: Any, **_: object) -> None:
-    # The exporter follows no redirect, yet counts one as a delivery.
-    if 300 <= response.status_code < 400:
-        raise ValueError(f"the endpoint answers with a redirect ({response.status_code})")
-
-
-def _keep_complaint(record: logging.LogRecord) -> bool:
-    complaints = _complaints.get(None)
-    if complaints is not None:
-        complaints.append(record.getMessage())
-    return complaints is None
+    def _post_untraced(self, body: bytes) -> Answer:
+        context.attach(context.set_value("suppress_instrumentation", True))  # our own requests make no spans
+        if os.getpid() not in self._transports:
+            with _importing:  # a credential provider is imported here
+                if self.variables.is_grpc:
+                    transport = import_late("._grpc").GrpcTransport
+                else:
+                    transport = import_late("._http").HttpTransport
+                self._transports[os.getpid()] = transport(self.variables, self._url, self._timeout)
+        return self._transports[os.getpid()].post(body)

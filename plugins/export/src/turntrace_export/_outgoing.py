@@ -1,147 +1,151 @@
-"""A span on its way out: gated, sanitized, and quick to read."""
+"""From the SDK's spans and log records to OTLP records, through the privacy gate."""
 
-import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry import trace
+from opentelemetry.sdk import resources
+from opentelemetry.sdk import trace as sdk
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode
 from turntrace import Config
 
 from ._screening import OUR_SCOPE, Screening
+from .otlp import Attribute, Event, Link, LogRecord, Record, Resource, Scope, Status, Value
 
 FORMAT = {"turntrace.format": 1}
-_NO_SCOPE = InstrumentationScope("")
+_LOCAL, _REMOTE = 0x100, 0x300  # the flags that say whether the parent is in another process
+_INTERNAL, _OK, _ERROR = trace.SpanKind.INTERNAL, trace.StatusCode.OK, trace.StatusCode.ERROR
+_STATUS_OK = Status(1)
+_MAX_SHARED, _MAX_SHARED_CHARS = 4096, 256
 
 
-class SharedResource(Resource):
-    """The official encoder hashes the resource of every span, and a plain one serialises itself for that."""
+class _SharedAttributes(dict[tuple[str, Any, type], Attribute]):
+    """Spans share their short attributes. The value's type is part of the key, since 1, 1.0 and True are equal."""
 
-    __hash__ = object.__hash__
+    def __missing__(self, entry: tuple[str, Any, type]) -> Attribute:
+        key, value, kind = entry
+        attribute = Attribute(str(key), Value.of(value))
+        if kind in (int, bool) or (kind is str and len(value) <= _MAX_SHARED_CHARS):
+            if len(self) >= _MAX_SHARED:
+                self.clear()
+            self[entry] = attribute
+        return attribute
 
-
-@dataclass(slots=True, eq=False)
-class Origin:
-    resource: Resource
-    scope: InstrumentationScope
-
-
-@dataclass(slots=True, eq=False)
-class Outgoing:
-    """Has all that the official encoders read from a `ReadableSpan`."""
-
-    origin: Origin
-    context: SpanContext
-    parent: SpanContext | None
-    name: str
-    kind: SpanKind
-    start_time: int
-    end_time: int | None
-    status: Status
-    attributes: Mapping[str, Any]
-    events: Sequence[Event]
-    links: Sequence[Link]
-    dropped_attributes: int
-    dropped_events: int
-    dropped_links: int
-
-    @property
-    def resource(self) -> Resource:
-        return self.origin.resource
-
-    @property
-    def instrumentation_scope(self) -> InstrumentationScope:
-        return self.origin.scope
-
-    def get_span_context(self) -> SpanContext:
-        return self.context
+    def of(self, attributes: Mapping[str, Any]) -> list[Attribute]:
+        values = attributes.values()
+        return list(map(self.__getitem__, zip(attributes, values, map(type, values), strict=False)))
 
 
 class Screen:
-    """The one way out for every span, whoever made it."""
+    """The one way out for every span, log record and metric, whoever made it."""
 
     def __init__(self, config: Config) -> None:
         self._gate, self._screening = config.gate, Screening(config)
+        self._wrap = _SharedAttributes().of
         # By identity, since hashing either part is slow. Each entry keeps its parts alive.
-        self._origins: dict[tuple[int, int], tuple[Origin, object]] = {}
+        self._origins: dict[tuple[int, int], tuple[Resource, Scope, object]] = {}
 
-    def screen(self, span: ReadableSpan, pending: Mapping[str, Any] | None = None) -> Outgoing:
+    def span(self, span: sdk.ReadableSpan, pending: Mapping[str, Any] | None = None) -> Record:
         """`pending` holds the attributes that an open span has not yet handed to the SDK."""
         screening = self._screening
-        resource, scope = span.resource, span.instrumentation_scope
-        known = self._origins.get((id(resource), id(scope)))
-        origin = known[0] if known else self._learn(resource, scope)
-        ours = origin.scope.name == OUR_SCOPE
+        resource, scope, _ = self._origin(span.resource, span.instrumentation_scope)
+        ours = scope.name == OUR_SCOPE
         given = span.attributes.copy()  # type: ignore[attr-defined]
         if pending:
             given.update(pending)
         attributes = screening.attributes(given, ours=ours)
-        kind, status, start, end = span.kind, span.status, span.start_time, span.end_time
-        events = [self._event(event, ours) for event in span.events]
-        links = [Link(link.context, screening.attributes(link.attributes or {}, ours=ours)) for link in span.links]
-        if status.description:
-            of_events = [event.attributes or {} for event in events]
-            message = screening.status_message(status.description, attributes, of_events, ours=ours)
-            status = Status(StatusCode.ERROR, message)
+        context, parent, kind, status = span.context, span.parent, span.kind, span.status
+        record = Record(
+            context.trace_id.to_bytes(16).hex(),
+            context.span_id.to_bytes(8).hex(),
+            parent.span_id.to_bytes(8).hex() if parent else None,
+            screening.span_name(span.name, given, ours=ours),
+            kind.value + 1 if kind is not _INTERNAL and isinstance(kind, trace.SpanKind) else 1,
+            _nanoseconds(span.start_time),
+            _nanoseconds(span.end_time),
+            self._wrap(attributes),
+            resource=resource,
+            scope=scope,
+            flags=context.trace_flags | (_REMOTE if parent and parent.is_remote else _LOCAL),
+            dropped_attributes_count=span.dropped_attributes or None,
+        )
+        if context.trace_state:
+            record.trace_state = context.trace_state.to_header()
+        events: list[Mapping[str, Any]] = []
+        for event in span.events:
+            name, of_event = screening.event(event.name, event.attributes or {}, ours=ours)
+            record.events = record.events or []
+            record.events.append(Event(name, _nanoseconds(event.timestamp), self._wrap(of_event)))
+            record.dropped_events_count = span.dropped_events or None
+            events.append(of_event)
+        if links := span.links:
+            record.links = [self._link(link, ours) for link in links]
+            record.dropped_links_count = span.dropped_links or None
+        if (code := status.status_code) is _OK:
+            record.status = _STATUS_OK
+        elif code is _ERROR:
+            message = screening.status_message(status.description, attributes, events, ours=ours)
+            record.status = Status(2, str(message) if message else None)
         if ours and given.get("turntrace.type") == "interaction" and not pending:
             self._gate.mention_withheld()  # by the end of a turn, most of the libraries in use have shown their keys
-        return Outgoing(
-            origin,
-            span.context,
-            span.parent,
-            screening.span_name(span.name, given, ours=ours),
-            kind if type(kind) is SpanKind else SpanKind.INTERNAL,
-            start if type(start) is int and 0 <= start < 2**64 else _nanoseconds(start),
-            end if end is None or (type(end) is int and 0 <= end < 2**64) else _nanoseconds(end),
-            status,
-            attributes,
-            events,
-            links,
-            span.dropped_attributes,
-            span.dropped_events if events else 0,
-            span.dropped_links if links else 0,
+        return record
+
+    def log(self, emitted: Any) -> LogRecord:
+        screening, log = self._screening, emitted.log_record
+        resource, scope, _ = self._origin(emitted.resource, emitted.instrumentation_scope)
+        body = screening.log_body(log.body, log.event_name)
+        return LogRecord(
+            time_unix_nano=_nanoseconds(log.timestamp),
+            observed_time_unix_nano=_nanoseconds(log.observed_timestamp),
+            severity_number=getattr(log.severity_number, "value", None),
+            severity_text=screening.word(log.severity_text) if log.severity_text else None,
+            event_name=screening.word(log.event_name) if log.event_name else None,
+            body=None if body is None else Value.of(body),
+            attributes=self._wrap(screening.attributes((log.attributes or {}).copy(), ours=scope.name == OUR_SCOPE)),
+            trace_id=log.trace_id.to_bytes(16).hex() if log.trace_id else None,
+            span_id=log.span_id.to_bytes(8).hex() if log.span_id else None,
+            flags=int(log.trace_flags or 0),
+            dropped_attributes_count=emitted.dropped_attributes or None,
+            resource=resource,
+            scope=scope,
         )
 
-    def log_record(self, emitted: Any) -> Any:
-        """A copy of what the SDK emitted, as the record itself may be on its way to other processors."""
-        screening = self._screening
-        origin = self._learn(emitted.resource, emitted.instrumentation_scope)
-        emitted = copy.copy(emitted)
-        emitted.resource, emitted.instrumentation_scope = origin.resource, origin.scope
-        record = emitted.log_record = copy.copy(emitted.log_record)
-        record.attributes = screening.attributes(dict(record.attributes or {}), ours=origin.scope.name == OUR_SCOPE)
-        record.body = screening.log_body(record.body, record.event_name)
-        record.event_name = record.event_name and screening.word(record.event_name)
-        record.severity_text = record.severity_text and screening.word(record.severity_text)
-        return emitted
+    def metrics(self, data: Any) -> Any:
+        return self._screening.metrics(data)
 
-    def _event(self, event: Event, ours: bool) -> Event:
-        name, attributes = self._screening.event(event.name, event.attributes or {}, ours=ours)
-        return Event(name, attributes, _nanoseconds(event.timestamp))
+    def _link(self, link: trace.Link, ours: bool) -> Link:
+        context = link.context
+        return Link(
+            trace_id=context.trace_id.to_bytes(16).hex(),
+            span_id=context.span_id.to_bytes(8).hex(),
+            attributes=self._wrap(self._screening.attributes(link.attributes or {}, ours=ours)),
+            trace_state=context.trace_state.to_header() if context.trace_state else None,
+            flags=context.trace_flags | (_REMOTE if context.is_remote else _LOCAL),
+        )
 
-    def _learn(self, resource: Resource, given_scope: InstrumentationScope | None) -> Origin:
-        if known := self._origins.get((id(resource), id(given_scope))):
-            return known[0]
-        screening, scope = self._screening, given_scope or _NO_SCOPE
+    def _origin(
+        self, resource: resources.Resource, scope: InstrumentationScope | None
+    ) -> tuple[Resource, Scope, object]:
+        if known := self._origins.get((id(resource), id(scope))):
+            return known
+        screening, library = self._screening, scope or InstrumentationScope("")
         # In this process, the resource is the user's own, as the attributes of our spans are.
         attributes = screening.attributes({**(resource.attributes or {}), **FORMAT}, ours=True)
-        origin = Origin(
-            SharedResource(attributes, resource.schema_url),
-            InstrumentationScope(
-                screening.word(scope.name),
-                screening.word(scope.version or ""),
-                screening.word(scope.schema_url or ""),
-                screening.attributes(scope.attributes or {}, ours=False),
+        origin = (
+            Resource(self._wrap(attributes), screening.word(resource.schema_url or "")),
+            Scope(
+                screening.word(library.name),
+                screening.word(library.version or ""),
+                self._wrap(screening.attributes(library.attributes or {}, ours=False)),
+                screening.word(library.schema_url or ""),
             ),
+            (resource, scope),
         )
         if len(self._origins) > 1000:
             self._origins.clear()
-        self._origins[id(resource), id(given_scope)] = origin, (resource, given_scope)
+        self._origins[id(resource), id(scope)] = origin
         return origin
 
 
 def _nanoseconds(time: Any) -> int:
-    return int(time) if isinstance(time, int | float) and 0 <= time < 2**64 else 0
+    return int(time) if isinstance(time, (int, float)) and 0 <= time < 2**64 else 0

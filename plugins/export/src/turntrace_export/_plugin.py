@@ -7,6 +7,7 @@ from turntrace import Config, Setting, hookimpl
 from . import _running
 from ._attribute_rules import RULES
 from ._settings import SETTINGS, wants_recording
+from ._variables import OtlpVariables
 
 
 @hookimpl
@@ -24,9 +25,7 @@ def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
     if _running.providers is None:
         if provider is not None and not (signal == "traces" and wants_recording(config)):
             return None
-        from ._endpoint import wants_otlp
-
-        if signal != "traces" and not wants_otlp(signal):
+        if signal != "traces" and not OtlpVariables(signal).wants_otlp:
             return None
         from ._providers import Providers
 
@@ -36,10 +35,10 @@ def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
 
 
 @hookimpl
-def turntrace_configure() -> None:
+def turntrace_configure(config: Config) -> None:
     from . import _exits
 
-    _exits.watch()
+    _exits.watch(config)
 
 
 @hookimpl

@@ -7,6 +7,9 @@ from typing import Any
 
 from turntrace import Config, Setting
 
+from ._folder import absolute
+from .files import DEFAULT_FOLDER
+
 
 def _folder(value: Any) -> str:
     path = os.path.expanduser(os.fsdecode(value)) if isinstance(value, str | os.PathLike) else ""
@@ -24,7 +27,7 @@ def _run_id(value: Any) -> str:
 
 
 SETTINGS = [
-    Setting("record_dir", ".turntrace", _folder),
+    Setting("record_dir", DEFAULT_FOLDER, _folder),
     Setting("record_max_gb", 4, Setting.positive),
     Setting("global_providers", True, Setting.switch),
     Setting("parent_dir", None, _folder),
@@ -34,7 +37,7 @@ SETTINGS = [
 
 def folder_of(config: Config) -> Path:
     inherited = config.sources["record_dir"] == "default" and config.settings["parent_dir"]
-    return Path(inherited or config.settings["record_dir"]).absolute()
+    return absolute(inherited or config.settings["record_dir"])
 
 
 def wants_recording(config: Config) -> bool:

@@ -1,125 +1,89 @@
-"""Metrics and log records over OTLP. They are not kept on disk, and nobody waits long for them."""
+"""Sending metrics and log records over OTLP. They are not kept on disk, and nobody waits long for them."""
 
-import copy
-import importlib
-import importlib.util
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from queue import SimpleQueue
 from typing import Any
 
+from turntrace import report_failure, warn_once
+
 from ._delivery import PATIENCE_SECONDS
-from ._endpoint import Endpoint
-from ._output import Output, start_thread
+from ._endpoint import Endpoint, Receipt
+from ._output import Output
+from ._threads import Lock, Wakeup, start_thread
 
-_ERROR = 17
 
+class SignalSender:
+    """A thread that calls `send` at each interval, when it is woken, and for a flush. It starts when it is needed."""
 
-class Courier:
-    """Stands in for the exporter, and flushes on a thread of its own: the SDK's flush waits for the network."""
+    def __init__(self, endpoint: Endpoint, output: Output, interval_seconds: float) -> None:
+        self.endpoint, self.output = endpoint, output
+        self._interval = interval_seconds
+        self._is_stopped = False
+        self.reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.reset)
 
-    flush: Callable[[], object]
+    def reset(self) -> None:
+        """Begin anew, as a forked child does: what the parent had gathered stays the parent's."""
+        self.is_running = False
+        self.wake = Wakeup()
+        self._starter = Lock()
+        self._flushes_asked = self._flushes_done = 0
+        self._flushing_since = 0.0
 
-    def __init__(self, signal: str, output: Output) -> None:
-        self.endpoint = Endpoint(signal)
-        self._signal, self._output = signal, output
-        self._pid = 0
-        self._start()
+    def send(self) -> None:
+        raise NotImplementedError
 
-    def export(self, data: Any, *_: object, **__: object) -> None:
-        if self.endpoint.export(data):
-            return
-        delivery = self._output.delivery
-        if not delivery or delivery.is_taken:  # an endpoint that is down has its one message already
-            self._output.config.warn_once(
-                "signals",
-                f"turntrace: the OTLP endpoint did not take {self._signal} ({self.endpoint.reason}); if it takes "
-                "only traces, set OTEL_EXPORTER_OTLP_TRACES_ENDPOINT in place of OTEL_EXPORTER_OTLP_ENDPOINT",
-            )
+    def start(self) -> None:
+        if self._starter.acquire(blocking=False):
+            self.is_running = start_thread(self._keep_sending)
+
+    def stop(self) -> None:
+        """Send once more, and end the thread."""
+        self._is_stopped = True
+        self.wake.set()
 
     def begin_flush(self) -> None:
-        self._start()
-        if self._done == self._asked:
-            self._since = time.monotonic()
-        self._asked += 1
-        self._wake.put(None)
+        if self.is_running and not self._is_stopped:
+            if self._flushes_done == self._flushes_asked:
+                self._flushing_since = time.monotonic()
+            self._flushes_asked += 1
+            self.endpoint.skip_backoff()
+            self.wake.set()
 
     def wait(self, deadline: float) -> bool:
-        while self._done < self._asked and time.monotonic() < min(deadline, self._since + PATIENCE_SECONDS):
+        deadline = min(deadline, self._flushing_since + PATIENCE_SECONDS)
+        while self._flushes_done < self._flushes_asked and time.monotonic() < deadline:
             time.sleep(0.002)
-        return self._done == self._asked
+        return self._flushes_done == self._flushes_asked
 
     def force_flush(self, timeout_millis: float = 10_000) -> bool:
-        if self._output.is_closed:
+        if self.output.is_closed:
             return True
         self.begin_flush()
         return self.wait(time.monotonic() + timeout_millis / 1000)
 
-    def shutdown(self, *_: object, **__: object) -> None:
-        pass
+    def report(self, receipt: Receipt[Any]) -> None:
+        signal, delivery = self.endpoint.variables.signal, self.output.delivery
+        if receipt.rejected:
+            warn_once("signals", f"turntrace: the OTLP endpoint rejected some {signal} ({receipt.rejection})")
+        # An endpoint that takes no spans either has its one message already.
+        elif (receipt.refused or receipt.to_retry) and (not delivery or delivery.is_taken):
+            warn_once(
+                "signals",
+                f"turntrace: the OTLP endpoint did not take {signal} ({self.endpoint.reason}); if it takes only "
+                "traces, set OTEL_EXPORTER_OTLP_TRACES_ENDPOINT in place of OTEL_EXPORTER_OTLP_ENDPOINT",
+            )
 
-    def _start(self) -> None:
-        if self._pid != os.getpid():
-            self._pid, self._asked, self._done, self._since = os.getpid(), 0, 0, 0.0
-            self._wake: SimpleQueue[None] = SimpleQueue()
-            start_thread(self._signal, self._keep_flushing)
-
-    def _keep_flushing(self) -> None:
-        while True:
-            self._wake.get()
-            if (asked := self._asked) > self._done:
-                with suppress(Exception):
-                    self.flush()
-                self._done = asked
-
-
-def build(signal: str, output: Output) -> tuple[Courier, Any]:
-    courier = Courier(signal, output)
-    provider, make_global = (_meter_provider if signal == "metrics" else _logger_provider)(courier, output)
-    courier.flush, provider.force_flush = provider.force_flush, courier.force_flush
-    if output.config.settings["global_providers"]:
-        make_global(provider)
-    return courier, provider
-
-
-def _meter_provider(courier: Courier, output: Output) -> tuple[Any, Callable[[Any], None]]:
-    from opentelemetry import metrics
-    from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-
-    # The reader takes its temporality from a real exporter, so a second one lends it that.
-    exporter = courier.endpoint.new_exporter()
-    exporter.export = courier.export
-    return MeterProvider([PeriodicExportingMetricReader(exporter)], shutdown_on_exit=False), metrics.set_meter_provider
-
-
-def _logger_provider(courier: Courier, output: Output) -> tuple[Any, Callable[[Any], None]]:
-    name = "logs" if importlib.util.find_spec("opentelemetry.logs") else "_logs"  # renamed in 1.46
-    api, sdk, export = (
-        importlib.import_module(f"opentelemetry.{module}") for module in (name, f"sdk.{name}", f"sdk.{name}.export")
-    )
-
-    class Screening(export.BatchLogRecordProcessor):  # type: ignore[name-defined, misc]
-        def on_emit(self, emitted: Any) -> None:
-            super().on_emit(_screened(emitted, output))
-
-    provider = sdk.LoggerProvider(shutdown_on_exit=False)
-    provider.add_log_record_processor(Screening(courier))
-    return provider, api.set_logger_provider
-
-
-def _screened(emitted: Any, output: Output) -> Any:
-    gate = output.config.gate
-    emitted = copy.copy(emitted)  # the record itself may be on its way to other processors
-    record = emitted.log_record = copy.copy(emitted.log_record)
-    record.attributes = gate.attributes(dict(record.attributes or {}))
-    if not (emitted.instrumentation_scope and emitted.instrumentation_scope.name == "turntrace"):
-        # A body is free text, so it counts as content, or as an error's message.
-        is_error = isinstance(record.body, str) and record.severity_number and record.severity_number.value >= _ERROR
-        key = "exception.message" if is_error else "content"
-        record.body = gate.attributes({key: record.body}).get(key)
-    record.event_name = record.event_name and str(gate.mend(record.event_name))
-    record.severity_text = record.severity_text and str(gate.mend(record.severity_text))
-    return emitted
+    def _keep_sending(self) -> None:
+        is_last = False
+        while not is_last:
+            pause = self.endpoint.retry_at - time.monotonic()
+            self.wake.wait(pause if pause > 0 else self._interval)
+            asked, is_last = self._flushes_asked, self._is_stopped
+            try:
+                if time.monotonic() >= self.endpoint.retry_at:
+                    self.send()
+            except Exception as error:
+                report_failure(f"sending {self.endpoint.variables.signal}", error)
+            self._flushes_done = asked

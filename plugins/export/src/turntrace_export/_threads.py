@@ -1,39 +1,38 @@
 """Real threads and locks, whatever gevent or eventlet have patched, and whenever they did.
 
-As greenlets, our threads would stand still while the agent computes, and could not work inside a signal handler. A mix
-of both kinds freezes the process. So these come from private copies of the built-in modules, which no patcher reaches.
+As greenlets, our threads would stand still while the agent computes, and could not work inside a signal handler.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
-from importlib.machinery import BuiltinImporter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
+from turntrace import native_threads
 
-def _unpatched(name: str) -> Any:
-    spec = BuiltinImporter.find_spec(name)
-    module = spec and BuiltinImporter.create_module(spec)
-    assert module
-    BuiltinImporter.exec_module(module)
-    return module
+DISK_PATIENCE_SECONDS = 2
 
-
-if TYPE_CHECKING:
-    import _thread
-else:
-    _thread = _unpatched("_thread")
-
-Lock = _thread.allocate_lock
-RLock = _thread.RLock
-thread_id = _thread.get_ident
+Lock = native_threads.allocate_lock
+RLock = native_threads.RLock
+thread_id = native_threads.get_ident
 
 
 def start_thread(work: Callable[[], object]) -> bool:
     """Start a daemon thread with an empty context. Return False if no more can start, as when Python exits."""
     with suppress(RuntimeError):
-        _thread.start_new_thread(work, ())
+        native_threads.start_new_thread(work, ())
         return True
     return False
+
+
+@contextmanager
+def holding(lock: Any) -> Iterator[bool]:
+    """Yields whether the lock was had. Its holder may be stuck on a disk, so nobody waits for it without end."""
+    is_ours = lock.acquire(timeout=DISK_PATIENCE_SECONDS)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            lock.release()
 
 
 class Wakeup:
@@ -49,7 +48,7 @@ class Wakeup:
 
     def wait(self, seconds: float | None = None) -> bool:
         """Return whether it was set, and clear it."""
-        return self._lock.acquire(timeout=-1 if seconds is None else min(max(seconds, 0), _thread.TIMEOUT_MAX))
+        return self._lock.acquire(timeout=-1 if seconds is None else min(max(seconds, 0), native_threads.TIMEOUT_MAX))
 
 
 def sleep(seconds: float) -> None:

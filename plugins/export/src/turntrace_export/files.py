@@ -28,6 +28,10 @@ class Kind(enum.Enum):
     """A side file that is being written."""
 
 
+UNSENT_KINDS = (Kind.UNSENT, Kind.SENDING, Kind.OPEN_UNSENT)
+"""These are for `send`, and are never deleted to make room."""
+
+
 class FileName(NamedTuple):
     writer: str
     """Unique to one writer of one process. It has the prefix `listen-` if the records were received."""
