@@ -52,7 +52,7 @@ def recorded(folder):
 def test_each_call_is_one_span_whichever_is_imported_first(python, server, env, tmp_path, opening):
     done = python(opening + CALLS + "call(); turntrace.configure(); call()", env=env)
     assert (done.stdout, done.stderr) == ("one two three\n" * 4, "")
-    assert recorded(tmp_path) == ["turntrace.llm_request"] * 4
+    assert recorded(tmp_path) == ["turntrace.llm_request", "turntrace.interaction"] * 4
     assert not [headers for _, headers in server.requests if "traceparent" in headers]
 
 
@@ -64,7 +64,7 @@ trace.set_tracer_provider(provider := TracerProvider())
 provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(formatter=lambda s: s.name + "\\n")))
 """
     done = python(host + CONFIGURE + CLIENTS + CALLS + "call()", env=env)
-    assert done.stdout == "turntrace.llm_request\none two three\n" * 2
+    assert done.stdout == "turntrace.llm_request\nturntrace.interaction\none two three\n" * 2
     assert ["traceparent" in headers for _, headers in server.requests] == [False, True]
 
 

@@ -127,3 +127,24 @@ if not os.fork():
 assert os.wait()[1] == 0
 """
     )
+
+
+@pytest.mark.parametrize("patch_at", range(3), ids=["before configure", "after configure", "while loading"])
+def test_prices_load_under_gevent(python, patch_at):
+    python(f"""
+        import gevent, gevent.monkey, turntrace
+        from turntrace_llm import llm_request
+
+        steps = [turntrace.configure, llm_request("gpt-4o").start]
+        steps.insert({patch_at}, gevent.monkey.patch_all)
+        for step in steps:
+            step()
+
+        def cost():
+            call = llm_request("gpt-4o")
+            call.end(input_tokens=1000, output_tokens=0)
+            return call.fields.get("cost_usd")
+
+        jobs = gevent.joinall([gevent.spawn(cost) for _ in range(3)], timeout=60)
+        assert [job.value for job in jobs] == [0.0025] * 3
+    """)

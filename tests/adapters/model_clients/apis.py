@@ -98,9 +98,13 @@ def outcome(span):
     return span.attributes.get("turntrace.outcome", "completed")
 
 
+def real_spans(traces):
+    return [span for span in traces.spans if not span.attributes.get("turntrace.inferred")]
+
+
 def assert_whole(traces):
     span = traces.one("llm_request")
-    assert (outcome(span), usage(span), len(traces.spans)) == ("completed", WRITTEN, 1)
+    assert (outcome(span), usage(span), len(real_spans(traces))) == ("completed", WRITTEN, 1)
     return span
 
 

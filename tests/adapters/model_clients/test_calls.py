@@ -34,12 +34,12 @@ from tests.adapters.model_clients.apis import (
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("resource", RESOURCES)
 @run
-async def test_d4_a_cached_call_has_the_same_usage_in_every_api(traces, server, resource, is_async, stream):
+async def test_a_cached_call_has_the_same_usage_in_every_api(traces, server, resource, is_async, stream):
     api = Api(server, resource, is_async)
     result = await api.create(stream=stream)
     if stream:
         assert type(result) is (api.library.AsyncStream if is_async else api.library.Stream)
-        assert not traces.spans
+        assert not traces.find("llm_request")
         await read(result)
     attributes = assert_whole(traces).attributes
     assert attributes["gen_ai.provider.name"] == api.library.__name__
@@ -162,7 +162,7 @@ async def test_an_odd_response_is_a_call_with_unknown_usage(traces, server, reso
 async def test_tokens_cached_for_an_hour_cost_more(traces, server):
     for prompt in ("an hour", "minutes"):
         await Api(server, "messages").create(prompt)
-    hour, minutes = (span.attributes["turntrace.cost_usd"] for span in traces.spans)
+    hour, minutes = (span.attributes["turntrace.cost_usd"] for span in traces.find("llm_request"))
     assert hour > minutes
 
 
@@ -177,7 +177,7 @@ async def test_the_tokens_of_a_compaction_are_counted(traces, server):
 
 
 @run
-async def test_d4_any_usage_reads_the_same_in_every_api(traces, server):
+async def test_any_usage_reads_the_same_in_every_api(traces, server):
     rng, apis = random.Random(4), [Api(server, resource) for resource in THREE]
     for _ in range(10):
         fresh, hit, written, said, thought = (rng.choice([0, rng.randrange(10**6)]) for _ in range(5))
@@ -186,7 +186,7 @@ async def test_d4_any_usage_reads_the_same_in_every_api(traces, server):
         for api in apis:
             result = await api.create("any", stream=(stream := rng.random() < 0.5))
             await (read(result) if stream else done(None))
-            assert usage(traces.spans[-1]) == dict(zip(WRITTEN, counts, strict=True))
+            assert usage(traces.find("llm_request")[-1]) == dict(zip(WRITTEN, counts, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_other_endpoints_are_no_model_calls(traces, server):
 
 
 @pytest.mark.parametrize("resource", THREE)
-def test_d5_the_500th_step_of_a_growing_history_runs_no_more_of_our_code_than_the_5th(traces, server, resource):
+def test_the_500th_step_of_a_growing_history_runs_no_more_of_our_code_than_the_5th(traces, server, resource):
     api, history, lines = answering(server, resource, lambda body: body), [], collections.Counter()
     short = api.arguments()
 

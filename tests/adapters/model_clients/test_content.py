@@ -14,7 +14,7 @@ def content(span):
 
 @pytest.mark.parametrize("stream", [False, True])
 @run
-async def test_c7_by_default_content_is_not_even_looked_at(traces, api, stream, monkeypatch):
+async def test_by_default_content_is_not_even_looked_at(traces, api, stream, monkeypatch):
     for name in ("inputs", "parts", "parts_of", "tools", "output"):
         monkeypatch.delattr(f"turntrace_adapterkit.messages.{name}")
     result = await api.create("use a tool", stream=stream)
@@ -66,7 +66,9 @@ async def test_captured_history_keeps_the_clients_objects_and_the_tools_result(t
         call_id = answer.choices[0].message.tool_calls[0].id
         history += [answer.choices[0].message, {"role": "tool", "tool_call_id": call_id, "content": "a b c"}]
     await api.create(history)
-    assert [part for message in content(traces.spans[1])["input.messages"][1:] for part in message["parts"]] == [
+    assert [
+        part for message in content(traces.find("llm_request")[1])["input.messages"][1:] for part in message["parts"]
+    ] == [
         {"type": "text", "content": "Looking."},
         {"type": "tool_call", "id": call_id, "name": "bash", "arguments": {"command": "ls"}},
         {"type": "tool_call_response", "id": call_id, "response": "a b c"},

@@ -6,12 +6,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from turntrace_llm import llm_request
 
-from tests.adapters.model_clients.apis import WRITTEN, Api, assert_whole, done, read, run, usage
+from tests.adapters.model_clients.apis import WRITTEN, Api, assert_whole, done, read, real_spans, run, usage
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @run
-async def test_d3_a_call_inside_a_live_request_fills_it_in_and_keeps_its_cost(traces, api, stream):
+async def test_a_call_inside_a_live_request_fills_it_in_and_keeps_its_cost(traces, api, stream):
     with llm_request(None, cost_usd=1.5) as request:
         result = await api.create(stream=stream)
         await (read(result) if stream else done(None))
@@ -21,19 +21,19 @@ async def test_d3_a_call_inside_a_live_request_fills_it_in_and_keeps_its_cost(tr
 
 
 @run
-async def test_d3_two_calls_inside_one_request_add_up_and_one_after_it_is_its_own(traces, api):
+async def test_two_calls_inside_one_request_add_up_and_one_after_it_is_its_own(traces, api):
     with llm_request("mine", "custom") as request:
         await api.create()
         await api.create()
     with request.activate():
         await api.create()
-    assert [usage(span)["input_tokens"] for span in traces.spans] == [2000, 1000]
-    assert traces.spans[0].attributes["gen_ai.provider.name"] == "custom"
+    assert [usage(span)["input_tokens"] for span in real_spans(traces)] == [2000, 1000]
+    assert real_spans(traces)[0].attributes["gen_ai.provider.name"] == "custom"
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @run
-async def test_d3_anthropics_own_tracing_adds_no_second_span_and_still_propagates(traces, server, is_async, stream):
+async def test_anthropics_own_tracing_adds_no_second_span_and_still_propagates(traces, server, is_async, stream):
     api = Api(server, "messages", is_async, open_telemetry={"tracer_provider": traces.provider})
     result = await api.create(stream=stream)
     await (read(result) if stream else done(None))
@@ -69,9 +69,7 @@ def instrumented(traces):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("resource", ["chat.completions", "responses"])
 @run
-async def test_d3_the_official_instrumentor_adds_no_second_span(
-    traces, instrumented, server, resource, is_async, stream
-):
+async def test_the_official_instrumentor_adds_no_second_span(traces, instrumented, server, resource, is_async, stream):
     async def call():
         result = await Api(server, resource, is_async).create(stream=stream)
         await (read(result) if stream else done(None))
@@ -79,7 +77,7 @@ async def test_d3_the_official_instrumentor_adds_no_second_span(
     await call()
     with llm_request("gpt-4o"):
         await call()
-    assert [(span.name, usage(span)) for span in traces.spans] == [("turntrace.llm_request", WRITTEN)] * 2
+    assert [(span.name, usage(span)) for span in real_spans(traces)] == [("turntrace.llm_request", WRITTEN)] * 2
     traces.configure(disable=["openai"])
     await call()
-    assert traces.spans[-1].name == "chat gpt-4o"
+    assert real_spans(traces)[-1].name == "chat gpt-4o"

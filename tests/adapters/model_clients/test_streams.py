@@ -32,7 +32,7 @@ from tests.adapters.model_clients.apis import (
 @run
 async def test_a_streaming_response_is_one_call_however_it_is_read(traces, api, stream, how):
     async def consume(response):
-        assert not traces.spans
+        assert not traces.find("llm_request")
         result = await done(getattr(response, how)())
         if how == "iter_lines" or (how == "parse" and stream):
             await read(result)
@@ -52,7 +52,7 @@ def test_compressed_bytes_in_small_pieces_give_their_usage(traces, server, resou
 
 @pytest.mark.parametrize("how", ["break", "close", "drop", "never read", "helper", "raw"])
 @run
-async def test_b1_a_stream_that_is_left_early_is_cancelled(traces, api, how, caplog):
+async def test_a_stream_that_is_left_early_is_cancelled(traces, api, how, caplog):
     if how == "helper":
         await inside(api.resource.stream(**api.arguments(stream="helper")), first)
     elif how == "raw":
@@ -67,7 +67,7 @@ async def test_b1_a_stream_that_is_left_early_is_cancelled(traces, api, how, cap
             await done(stream.close())
         del stream
     for _ in range(20):  # the event loop closes dropped generators, each in a step of its own
-        if not traces.spans and how in ("drop", "never read"):
+        if not traces.find("llm_request") and how in ("drop", "never read"):
             gc.collect()
             await asyncio.sleep(0.001)
     span = traces.one("llm_request")
@@ -93,13 +93,13 @@ async def test_a_stream_that_is_closed_after_its_last_event_has_completed(traces
     for _ in range(count):
         await first(stream)
     await done(stream.close())
-    assert [(outcome(span), usage(span)) for span in traces.spans] == [("completed", WRITTEN)] * 2
+    assert [(outcome(span), usage(span)) for span in traces.find("llm_request")] == [("completed", WRITTEN)] * 2
 
 
 @pytest.mark.parametrize("resource", THREE)
 @pytest.mark.parametrize("how", ["cancel the request", "cancel the reader", "close from another task"])
 @run
-async def test_b3_a_call_that_is_stopped_from_outside_is_cancelled(traces, server, resource, how):
+async def test_a_call_that_is_stopped_from_outside_is_cancelled(traces, server, resource, how):
     api, sent = Api(server, resource, True), len(server.requests)
     if how == "cancel the request":
         task = asyncio.create_task(api.create("slow"))
@@ -119,7 +119,7 @@ async def test_b3_a_call_that_is_stopped_from_outside_is_cancelled(traces, serve
 
 
 @run
-async def test_b2_the_readers_spans_are_not_the_streams(traces, api):
+async def test_the_readers_spans_are_not_the_streams(traces, api):
     with turntrace.interaction() as turn:
         stream = await api.create(stream=True)
         await first(stream)
@@ -130,7 +130,7 @@ async def test_b2_the_readers_spans_are_not_the_streams(traces, api):
 
 
 @run
-async def test_b5_a_stream_that_keeps_coming_is_not_swept(traces, api):
+async def test_a_stream_that_keeps_coming_is_not_swept(traces, api):
     stream = await api.create(stream=True)
     for _ in range(4):
         await first(stream)
@@ -139,7 +139,7 @@ async def test_b5_a_stream_that_keeps_coming_is_not_swept(traces, api):
     assert_whole(traces)
 
 
-def test_b6_a_chat_stream_that_asks_for_no_usage_has_none(traces, server):
+def test_a_chat_stream_that_asks_for_no_usage_has_none(traces, server):
     api = Api(server, "chat.completions")
     list(api.resource.create(**api.arguments() | {"stream": True}))
     span = traces.one("llm_request")

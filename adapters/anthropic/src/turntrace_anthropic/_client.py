@@ -5,9 +5,9 @@ from typing import Any
 import anthropic
 from opentelemetry import propagate, trace
 from turntrace_adapterkit import Adapter
+from turntrace_adapterkit.apis import Messages
 from turntrace_adapterkit.clients import Client, ModelCall
-
-from ._api import Messages
+from turntrace_adapterkit.patching import AnyPatch
 
 
 class _Anthropic(Client):
@@ -37,5 +37,6 @@ class _Anthropic(Client):
             options.headers = headers
 
 
-def install(adapter: Adapter) -> None:
-    _Anthropic(adapter).install(anthropic.Anthropic, anthropic.AsyncAnthropic, anthropic.Stream, anthropic.AsyncStream)
+def patches(adapter: Adapter) -> list[AnyPatch]:
+    client = _Anthropic(adapter, anthropic.Stream, anthropic.AsyncStream)
+    return client.patches(anthropic.Anthropic, anthropic.AsyncAnthropic)

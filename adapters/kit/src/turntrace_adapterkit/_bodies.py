@@ -1,26 +1,28 @@
 """Following a response whose body the app has yet to read, while the app keeps the client's own objects."""
 
-import itertools
 import json
 import sys
+import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
+import turntrace
 import wrapt
 
 from ._adapter import Adapter
 from ._calls import ModelCall
+from .patching import Function, Patch
 
 
 class Reading:
     """How far the app has read. Only the response holds this, so it goes when the app drops the response."""
 
-    def __init__(self, adapter: Adapter, call: ModelCall, response: Any) -> None:
-        self._adapter, self._call = adapter, call
-        self._response_type, self._headers = type(response), response.headers
-        # A stream of the span's own tells the sweeper that it is busy, and ends it if it is dropped.
-        self._pulse = call.span.stream(itertools.repeat(None)) if call.owned else itertools.repeat(None)
-        self._arrived = self._closed = False
+    def __init__(self, adapter: Adapter, call: ModelCall, response: Any = None) -> None:
+        self._adapter, self.call = adapter, call
+        self._response_type, self._headers = type(response), getattr(response, "headers", None)
+        weakref.finalize(self, adapter.guarded(call.end)).atexit = False
+        call.attempts.answers = []  # or the call would keep the response, and with it this object, alive
+        self._closed = False
         self._chunks: list[bytes] = []
         self.waiting = False
         """One of the client's streams is waiting for its next event."""
@@ -67,14 +69,10 @@ class Reading:
             await _close(events)
 
     def see(self, event: Any) -> Any:
-        call, self.waiting = self._call, False
+        self.waiting = False
         try:
-            next(self._pulse, None)
-            if not self._arrived:
-                self._note_first_arrival()
-            if call.capturing:
-                call.events.append(event)
-            call.read_event(event)
+            if not self.call.over:
+                self.call.note_event(event)
         except Exception as error:
             self._adapter.failed(error, "read_event")
         return event
@@ -82,9 +80,13 @@ class Reading:
     def keep(self, chunk: bytes) -> bytes:
         """For bytes that the app takes itself, with no stream of the client's to parse them."""
         self._chunks.append(chunk)
-        next(self._pulse, None)
-        if not self._arrived:
-            self._note_first_arrival()
+        if self.call.streamed:
+            self.call.span.mark_item()
+        return chunk
+
+    def keep_end(self, chunk: bytes) -> bytes:
+        """For bytes that a stream of the client's parses."""
+        self.call.last_bytes = self.call.last_bytes[-16:] + chunk[-64:]
         return chunk
 
     def close(self) -> None:
@@ -95,33 +97,35 @@ class Reading:
         self._closed = sys.exception() is None
 
     def stop(self, exception: BaseException | None) -> None:
-        call = self._call
+        call = self.call
         if call.over or isinstance(exception, GeneratorExit):  # after a `break`, the app may yet read on
             return
         if self._chunks:
             self._adapter.guarded(self._read_chunks)()
-        exhausted = isinstance(exception, StopIteration | StopAsyncIteration)
-        call.finished |= exhausted
-        self._adapter.guarded(call.end)(None if exhausted or self._closed else exception)
-
-    def _note_first_arrival(self) -> None:
-        span, self._arrived = self._call.span, True
-        if self._call.streamed and "time_to_first_chunk" not in span.fields:
-            span.set(time_to_first_chunk=(span.config.clock() - span.start_time) / 1e9)
+        if not isinstance(exception, StopIteration | StopAsyncIteration):
+            self._adapter.guarded(call.end)(None if self._closed else exception)
+        elif call.streamed:
+            self._adapter.guarded(call.end_of_stream)()
+        else:
+            call.finished = True
+            self._adapter.guarded(call.end)()
 
     def _read_chunks(self) -> None:
-        raw, self._chunks, streamed = b"".join(self._chunks), [], self._call.streamed
+        raw, self._chunks, streamed = b"".join(self._chunks), [], self.call.streamed
         try:
             content = self._response_type(200, headers=self._headers, content=raw).content  # this decompresses
             lines = content.split(b"\n")[:-1] if streamed else ()
             events = [json.loads(line[5:]) for line in lines if line.startswith((b"data: {", b"data:{"))]
             whole = None if streamed else json.loads(content)
-        except Exception:  # cut short, or not JSON at all
+        except Exception as error:  # cut short, or not JSON at all
+            turntrace.reraise_interruption(error)
             return
+        self.call.has_content = True  # when its first token came is no longer known
+        self.call.last_bytes = content[-64:]
         for event in events:
             self.see(event)
         if whole is not None:
-            self._call.note_response(whole)
+            self.call.note_response(whole)
 
 
 class Body(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
@@ -137,12 +141,16 @@ class Body(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
         return self._self_reading
 
     def __iter__(self) -> Iterator[bytes]:
-        chunks = iter(self.__wrapped__)
-        return chunks if self._self_reading.waiting else _kept(self._self_reading, chunks)
+        reading, chunks = self._self_reading, iter(self.__wrapped__)
+        if not reading.waiting:
+            return _kept(reading, chunks)
+        return map(reading.keep_end, chunks) if reading.call.last_line else chunks
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        chunks = aiter(self.__wrapped__)
-        return chunks if self._self_reading.waiting else _kept_async(self._self_reading, chunks)
+        reading, chunks = self._self_reading, aiter(self.__wrapped__)
+        if not reading.waiting:
+            return _kept_async(reading, chunks)
+        return _with_end_kept(reading, chunks) if reading.call.last_line else chunks
 
     def close(self) -> None:
         self._self_reading.close()
@@ -174,23 +182,36 @@ async def _kept_async(reading: Reading, chunks: AsyncIterator[bytes]) -> AsyncIt
         await _close(chunks)
 
 
+async def _with_end_kept(reading: Reading, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in chunks:
+            yield reading.keep_end(chunk)
+    finally:
+        await _close(chunks)
+
+
 async def _close(items: Any) -> None:
     if hasattr(items, "aclose"):
         await items.aclose()
 
 
-def follow_streams(stream: type, async_stream: type) -> None:
+def stream_patches(stream: type, async_stream: type) -> list[Patch]:
     """Have a client's two stream classes show their events to the `Reading` of their response, if it has one."""
 
-    def follow(cls: type, method: str, through: Callable[[Reading, Any], Any]) -> None:
+    def follow(owner: type, method: str, through: Callable[[Reading, Any], Any]) -> Patch:
         def wrapper(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
             body = getattr(getattr(instance, "response", None), "stream", None)
             reading = getattr(body, "turntrace_reading", None)
             return through(reading, wrapped) if type(reading) is Reading else wrapped()
 
-        wrapt.wrap_function_wrapper(cls, method, wrapper)
+        def wrap(original: Function) -> Function:
+            return wrapt.FunctionWrapper(original, wrapper)
 
-    follow(stream, "__next__", Reading.step)
-    follow(stream, "__iter__", Reading.events)
-    follow(async_stream, "__anext__", Reading.step_async)
-    follow(async_stream, "__aiter__", Reading.events_async)
+        return Patch(owner, method, wrap)
+
+    return [
+        follow(stream, "__next__", Reading.step),
+        follow(stream, "__iter__", Reading.events),
+        follow(async_stream, "__anext__", Reading.step_async),
+        follow(async_stream, "__aiter__", Reading.events_async),
+    ]

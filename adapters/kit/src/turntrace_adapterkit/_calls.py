@@ -1,47 +1,74 @@
 """One call through a model client, from its request to the end of its response."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import turntrace
 from turntrace import Span
 from turntrace_llm import llm_request
+from turntrace_llm.pricing import COUNTS, provider_at
 
+from . import loops
+from ._attempts import Attempts
+from ._requests import first_token, is_frameworks, note_failure, open_request
+from .loops import Step, ToolRef
 from .messages import capturing, get
 
-SENT, _USAGES = "adapterkit.sent", "adapterkit.usages"
+Json = dict[str, Any]
+_BILLS = "adapterkit.bills"
+_SUMMED = (*COUNTS, "reported_cost_usd")
 _PARAMETERS = {
-    "temperature": "gen_ai.request.temperature",
-    "top_p": "gen_ai.request.top_p",
-    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "gen_ai.request.max_tokens"),
+    "temperature": ("gen_ai.request.temperature", float),
+    "top_p": ("gen_ai.request.top_p", float),
+    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), ("gen_ai.request.max_tokens", int)),
 }
 
 
 class ModelCall:
     """A subclass knows one API. Its methods take the client's objects and plain JSON alike."""
 
+    operation: str | None = None
+    """For an API that is no chat, and so takes no part in turns."""
     finished = False
     """The model has said all that it will, so a stream that is closed now was not cut short."""
     failure: str | None = None
     """A failure that the response reports without the client raising."""
+    has_content = False
+    last_bytes = b""
+    """How a stream's bytes ended, for a subclass whose `last_line` is set."""
+    last_line: bytes | None = None
+    """What the API ends its streams with, if the client keeps that to itself."""
 
-    def __init__(self, body: dict[str, Any], provider: str) -> None:
-        model, around = body.get("model"), turntrace.current()
-        model = model if isinstance(model, str) else None
-        # A live request around us is this same call, as a framework or the user sees it. They end it.
-        self.owned = around is None or around.type.name != "llm_request" or around.outcome is not None
-        span: Span = llm_request(model, provider).start() if self.owned or around is None else around
-        if not self.owned:
-            span.set(model=span.fields.get("model") or model, provider=span.fields.get("provider") or provider)
-        self.span, self.over, self.capturing = span, False, capturing(span)
-        self.streamed = bool(body.get("stream"))
+    def __init__(self, body: Json, provider: str | None, host: str | None = None, after: Step | None = None) -> None:
+        """`provider` is the client's own guess. If the request goes to a known provider, that one wins."""
+        model = body.get("model")
+        self.model = model if isinstance(model, str) else None
+        self._may_name_provider = True
+        self.over, self.streamed = False, bool(body.get("stream"))
         self.events: list[Any] = []
-        self._usage: dict[str, int] = {}
-        span.state.setdefault(_USAGES, []).append(self._usage)
-        span.state[SENT] = False
+        self.step: Step | None = None
+        self._identity: Json = {}
+        self._bill: list[Json] = []
+        self.last_event_at: int | None = None
+        # A live request around us is this same call, as a framework or the app sees it. They end it.
+        around = open_request()
+        self.owned = around is None
+        if around is None:
+            self.span = self._start(body, provider, host, after)
+        else:
+            self.span = around
+            self._join(provider, host)
+        self.capturing = capturing(self.span)
+        self.attempts = Attempts.watch(self.span, host, self.streamed)
 
-    def inputs(self, body: dict[str, Any]) -> dict[str, Any]:
+    # What a subclass says about its API.
+
+    def inputs(self, body: Json) -> Json:
         """The request's content fields."""
-        raise NotImplementedError
+        return {}
+
+    def results(self, body: Json) -> Sequence[ToolRef]:
+        """The results of tools that the request ends with."""
+        return ()
 
     def read(self, response: Any) -> None:
         """Take note of a whole response."""
@@ -51,17 +78,61 @@ class ModelCall:
         """Take note of one event of a stream. This runs for every token."""
         raise NotImplementedError
 
-    def outputs(self, response: Any) -> list[dict[str, Any]]:
-        raise NotImplementedError
+    def outputs(self, response: Any) -> list[Json]:
+        return []
 
     def assemble(self, events: list[Any]) -> Any:
         """As much of a whole response as `outputs` needs, from the events that were seen."""
-        raise NotImplementedError
+        return None
 
-    def note_request(self, body: dict[str, Any]) -> None:
-        for name, key in _PARAMETERS.items():
+    def is_cut_short(self) -> bool:
+        """Whether a stream that has no more events should have had more."""
+        return not self.finished
+
+    # What a subclass calls as it reads.
+
+    def note_identity(self, response: Any) -> None:
+        self.note(response_id=get(response, "id"), response_model=get(response, "model"))
+
+    def note(self, **texts: Any) -> None:
+        """Set fields that hold a text, where the response has one."""
+        known = {name: text for name, text in texts.items() if text and isinstance(text, str)}
+        if known:
+            self._identity.update(known)
+            self.span.set(**known)
+
+    def note_content(self) -> None:
+        self.has_content = True
+        first_token(self.span)
+
+    def note_answer(self, calls: Sequence[ToolRef]) -> None:
+        """The model has finished, and asks for these tools."""
+        self.finished = True
+        if self.step and not self.failure:
+            self.step.answered(calls)
+
+    def note_usage(self, *parts: Json) -> None:
+        """Running totals: each replaces the last. There are several parts if the call is billed as several."""
+        self._name_provider()
+        bills: list[list[Json]] = self.span.state.setdefault(_BILLS, [])
+        if not self._bill:
+            bills.append(self._bill)
+        self._bill[:] = [{**self._identity, **part} for part in parts]
+        if len(bills) == 1 and len(parts) == 1:
+            self.span.set(**parts[0])
+        else:
+            self.span.set(**_as_one([part for bill in bills for part in bill]))
+
+    # What an adapter calls.
+
+    def note_request(self, body: Json) -> None:
+        for name, (key, kind) in _PARAMETERS.items():
             if type(value := body.get(name)) in (int, float):
-                self.span.set_attribute(key, value)
+                self.span.set_attribute(key, kind(value))
+        if self.streamed:
+            self.span.set_attribute("gen_ai.request.stream", True)
+        if "service_tier" in body or "speed" in body:
+            self.note(service_tier=body.get("service_tier"), speed=body.get("speed"))  # the response has the last word
         if self.capturing:
             self.span.set(**{name: value for name, value in self.inputs(body).items() if value})
 
@@ -71,15 +142,20 @@ class ModelCall:
         if self.capturing:
             self.span.set(output_messages=self.outputs(response) or None)
 
-    def note_identity(self, response: Any) -> None:
-        self.span.set(response_id=get(response, "id") or None, response_model=get(response, "model") or None)
+    def note_event(self, event: Any) -> None:
+        self.span.mark_item()
+        if self.capturing:
+            self.events.append(event)
+        self.read_event(event)
+        if self.finished:
+            self.last_event_at = self.span.now()
 
-    def note_usage(self, **counts: Any) -> None:
-        """Running totals: each replaces the last. Several calls inside one `llm_request` add up."""
-        self._usage.update({name: count for name, count in counts.items() if type(count) is int})
-        calls = self.span.state[_USAGES]
-        totals = self._usage if len(calls) == 1 else {n: sum(call.get(n, 0) for call in calls) for n in self._usage}
-        self.span.set(**totals)
+    def end_of_stream(self) -> None:
+        if self.is_cut_short():
+            self.failure = self.failure or "The stream ended before its last event"
+        else:
+            self.finished = True
+        self.end()
 
     def end(self, exception: BaseException | None = None) -> None:
         if self.over:
@@ -87,10 +163,57 @@ class ModelCall:
         self.over = True
         events, self.events = self.events, []
         try:
+            self._name_provider()
             if events:
                 self.span.set(output_messages=self.outputs(self.assemble(events)) or None)
         finally:
-            if self.owned and exception:
-                self.span.end_with(exception)
-            elif self.owned:
-                self.span.end("completed" if self.finished else "cancelled", self.failure)
+            self.attempts.answers = []
+            self._end_span(exception)
+
+    def _end_span(self, exception: BaseException | None) -> None:
+        if not self.owned:
+            note_failure(self.span, self.failure)
+            return
+        if exception:
+            self.span.end_with(exception)
+        elif self.failure:
+            self.span.end("failed", self.failure)
+        elif self.finished:
+            self.span.end(at=self.last_event_at)  # the app may run its tools before it closes the stream
+        else:
+            self.span.end("cancelled")
+        if self.step:
+            self.step.end(exception or self.failure)
+
+    def _start(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> Span:
+        if self.operation is None:
+            self.step = loops.begin(self.results(body), after)
+        parent = self.step.parent if self.step else None
+        span = llm_request(self.model, provider, parent=parent, host=host, operation=self.operation)
+        return self.step.start(span) if self.step else span.start()
+
+    def _join(self, provider: str | None, host: str | None) -> None:
+        span = self.span
+        if span.fields.get("provider") and not is_frameworks(span):
+            self._may_name_provider = False  # the app's own word stands
+        self._identity["model"] = self.model
+        span.set(model=span.fields.get("model") or self.model, provider=span.fields.get("provider") or provider)
+        span.set(host=host, operation=self.operation)
+
+    def _name_provider(self) -> None:
+        """Not at the start of the call, since it needs the price list, which may still be loading."""
+        host, url = self.attempts.host, self.attempts.url
+        if host != self.span.fields.get("host"):
+            self.span.set(host=host)
+        if self._may_name_provider and url is not None and url.scheme == "https":
+            self._may_name_provider = False
+            self.span.set(provider=provider_at(f"https://{host}{url.path}"))
+
+
+def _as_one(parts: list[Json]) -> Json:
+    """The fields for a request that is billed in these parts."""
+    fields: Json = {"billed_parts": [{k: v for k, v in part.items() if k != "response_id"} for part in parts]}
+    for name in _SUMMED:
+        if counts := [part[name] for part in parts if part.get(name) is not None]:
+            fields[name] = sum(counts)
+    return fields

@@ -8,6 +8,7 @@ from typing import Any
 import turntrace
 from turntrace import Span
 from turntrace_llm import llm_request
+from turntrace_llm.pricing import COUNTS
 
 _FRAMEWORKS, _FAILURE = "adapterkit.frameworks", "adapterkit.failure"
 
@@ -41,15 +42,26 @@ def fill_in(request: Span, **fields: Any) -> None:
     counted = has_usage(request)
     missing = {}
     for name, value in fields.items():
-        is_usage = name.endswith("_tokens") or name == "cost_usd"
+        is_usage = name in COUNTS or name in ("cost_usd", "reported_cost_usd")
         if name not in request.fields and not (is_usage and counted):
             missing[name] = value
     request.set(**missing)
 
 
+def first_token(request: Span) -> None:
+    """A stream has given its first content: text, reasoning or a tool call. Only the first such mark counts."""
+    if request.on and "time_to_first_token" not in request.fields:
+        request.set(time_to_first_token=(request.now() - request.start_time) / 1e9)
+
+
 def note_failure(request: Span, error: BaseException | str | None) -> None:
     """For a client that saw the call fail without raising. None takes that back, as after a retry that worked."""
     request.state[_FAILURE] = error
+
+
+def noted_failure(request: Span) -> BaseException | str | None:
+    failure: BaseException | str | None = request.state.get(_FAILURE)
+    return failure
 
 
 def end_request(request: Span, error: BaseException | None = None) -> None:

@@ -2,49 +2,63 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import Any
 
 import turntrace
 import wrapt
-from opentelemetry import context
+from turntrace_llm.pricing import import_dependencies
 
 from ._adapter import Adapter
-from ._bodies import Body, Reading, follow_streams
-from ._calls import SENT, ModelCall
-from ._imports import when_imported
+from ._attempts import TRANSPORT_PATCHES, Attempts
+from ._bodies import Body, Reading, stream_patches
+from ._calls import ModelCall
+from ._other_tracers import quiet_official_instrumentor
+from ._requests import noted_failure
+from .patching import AnyPatch, OnImport, Patch
 
-__all__ = ["Client", "ModelCall"]
+__all__ = ["Attempts", "Client", "ModelCall", "Reading", "common_patches", "json_of", "noted_failure"]
+
+
+def common_patches(adapter: Adapter, *providers: str) -> list[AnyPatch]:
+    """What the adapter of any client needs. `providers` are the names that other instrumentations give it."""
+    import_dependencies()  # now, before the app's threads make their first calls together
+    quiet = functools.partial(quiet_official_instrumentor, adapter, providers)
+    return [*TRANSPORT_PATCHES, OnImport("opentelemetry.util.genai.handler", quiet)]
 
 
 class Client:
-    """Subclass it for one client library, and call `install`."""
+    """Subclass it for one client library, and declare its `patches`."""
 
     name: str
     """The provider, as other instrumentations name it."""
     apis: Mapping[str, type[ModelCall]]
     """By the path that is posted to."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self._adapter = adapter
+    def __init__(self, adapter: Adapter, stream: type, async_stream: type) -> None:
+        self.adapter = adapter
+        self._streams = (stream, async_stream)
         self._begin = adapter.guarded(self._begin_call)
         self._receive = adapter.guarded(self._receive_result)
 
     def provider(self, client: Any) -> str:
+        """Whom this kind of client is made for."""
         raise NotImplementedError
 
     def prepare(self, call: ModelCall, client: Any, options: Any) -> None:
         """Called before a traced request is sent."""
 
-    def install(self, client: type, async_client: type, stream: type, async_stream: type) -> None:
-        self._streams = (stream, async_stream)
-        follow_streams(stream, async_stream)
+    def other_request(self, options: Any) -> ModelCall | None:
+        """The call, if any, that a request to a path outside `apis` goes on with."""
+        return None
+
+    def patches(self, client: type, async_client: type) -> list[AnyPatch]:
+        patches = [*stream_patches(*self._streams), *common_patches(self.adapter, self.name)]
         for cls, wrapper in ((client, self._request), (async_client, self._request_async)):
             # The clients for Bedrock, Vertex and the like share only the base class.
             base = next(base for base in cls.__mro__ if "request" in vars(base))
-            wrapt.wrap_function_wrapper(base, "request", wrapper)
-        _count_attempts()
-        when_imported("opentelemetry.util.genai.handler", self._adapter.guarded(self._quiet_instrumentor))
+            wrap = functools.partial(wrapt.FunctionWrapper, wrapper=wrapper)
+            patches.append(Patch(base, "request", wrap, parameters=("cast_to", "options")))
+        return patches
 
     def _request(self, wrapped: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
         if (call := self._begin(client, *args, **kwargs)) is None:
@@ -53,7 +67,7 @@ class Client:
             with call.span.activate():
                 result = wrapped(*args, **kwargs)
         except BaseException as exception:
-            call.end(exception)
+            self.adapter.guarded(call.end)(exception)
             raise
         self._receive(call, result)
         return result
@@ -65,16 +79,20 @@ class Client:
             with call.span.activate():
                 result = await wrapped(*args, **kwargs)
         except BaseException as exception:
-            call.end(exception)
+            self.adapter.guarded(call.end)(exception)
             raise
         self._receive(call, result)
         return result
 
     def _begin_call(self, client: Any, cast_to: Any, options: Any, *rest: Any, **more: Any) -> ModelCall | None:
-        api, body = self.apis.get(options.url.partition("?")[0]), options.json_data
-        if api is None or not isinstance(body, dict) or not self._adapter.on:
+        if not self.adapter.on or not self.adapter.config.is_on("llm_request"):
             return None
-        call = api(body, self.provider(client))
+        api, body = self.apis.get(options.url.partition("?")[0]), options.json_data
+        if api is None or not isinstance(body, dict):
+            return self.other_request(options)
+        if isinstance(options.extra_json, dict):
+            body = {**body, **options.extra_json}
+        call = api(body, self.provider(client), client.base_url.host)
         if not call.span.on:
             call.end()
             return None
@@ -82,7 +100,7 @@ class Client:
             self.prepare(call, client, options)
             call.note_request(body)
         except Exception as error:
-            self._adapter.failed(error, "note_request")
+            self.adapter.failed(error, "note_request")
         if callable(parse := options.post_parser):
             options.post_parser = functools.partial(self._before_parsing, call, parse)
         return call
@@ -90,60 +108,31 @@ class Client:
     def _before_parsing(self, call: ModelCall, parse: Callable[[Any], Any], response: Any) -> Any:
         """`parse()` raises on an answer that was cut short or does not fit, whose tokens were paid for all the same."""
         if not call.finished and not isinstance(response, self._streams):
-            self._adapter.guarded(call.note_response)(response)
+            self.adapter.guarded(call.note_response)(response)
         return parse(response)
 
     def _receive_result(self, call: ModelCall, result: Any) -> None:
         held = getattr(result, "__dict__", {})  # a missing attribute is slow on the clients' models
-        response = held.get("response" if isinstance(result, self._streams) else "http_response")
-        if response is not None and (call.streamed or not response.is_closed):
-            response.stream = Body(response.stream, Reading(self._adapter, call, response))
+        is_stream = isinstance(result, self._streams)
+        response = held.get("response" if is_stream else "http_response")
+        if response is not None and (call.streamed or is_stream or not response.is_closed):
+            call.streamed |= is_stream
+            response.stream = Body(response.stream, Reading(self.adapter, call, response))
             return
         try:
             if not call.finished:
-                call.note_response(result if response is None else _json(response))
+                call.note_response(result if response is None else json_of(response))
         finally:
-            call.end()
+            self.received(call)
 
-    def _quiet_instrumentor(self, handler: Any) -> None:
-        """OpenTelemetry's own instrumentors write no span for a call that the context says is being recorded."""
-        invocation = import_module("opentelemetry.util.genai.invocation")
-
-        def inference(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-            ours = (args[0] if args else kwargs.get("provider")) == self.name
-            if ours and self._adapter.on and self._adapter.config.is_on("llm_request"):
-                key, data = invocation.CLIENT_INFERENCE_CONTEXT_KEY, invocation.InferenceData()
-                kwargs = {**kwargs, "context": context.set_value(key, data, kwargs.get("context"))}
-            return wrapped(*args, **kwargs)
-
-        if hasattr(invocation, "CLIENT_INFERENCE_CONTEXT_KEY"):
-            wrapt.wrap_function_wrapper(handler.TelemetryHandler, "inference", inference)
+    def received(self, call: ModelCall) -> None:
+        """Called when a whole response has been read."""
+        call.end()
 
 
-def _json(response: Any) -> Any:
+def json_of(response: Any) -> Any:
     try:
         return response.json()
-    except ValueError:  # a proxy's page of HTML, say
+    except ValueError as error:  # a proxy's page of HTML, say
+        turntrace.reraise_interruption(error)
         return None
-
-
-@functools.cache
-def _count_attempts() -> None:
-    """The clients retry inside `request`, and say so only in a header of each HTTP request."""
-
-    def build_request(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-        request = wrapped(*args, **kwargs)
-        if (span := turntrace.current()) and SENT in span.state:
-            retries = request.headers.get("x-stainless-retry-count", "0") if span.state[SENT] else "0"
-            span.state[SENT] = True
-            if retries != "0" and retries.isdecimal():
-                span.set(attempt=int(retries) + 1)
-        return request
-
-    def wrap(httpx: Any) -> None:
-        for name in ("Client", "AsyncClient"):
-            if hasattr(getattr(httpx, name, None), "build_request"):
-                wrapt.wrap_function_wrapper(httpx, f"{name}.build_request", build_request)
-
-    when_imported("httpx", wrap)
-    when_imported("httpx2", wrap)

@@ -1,6 +1,6 @@
 """Messages in the JSON shape of the GenAI conventions, from the shapes of OpenAI's and Anthropic's APIs.
 
-Each function takes dicts and the clients' objects alike. Call them only while `capturing(span)`.
+Each function takes dicts and the clients' objects alike. Call those that read content only while `capturing(span)`.
 """
 
 import json
@@ -26,9 +26,21 @@ def get(value: Any, name: str) -> Any:
     return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
 
 
+def fields_of(value: Any) -> Json:
+    """All of an object's fields, for looking up several that may be missing: that is slow on a pydantic model."""
+    if isinstance(value, dict):
+        return value
+    return {**getattr(value, "__dict__", {}), **(getattr(value, "model_extra", None) or {})}
+
+
 def listed(value: Any) -> Sequence[Any]:
     """Never an iterator's items: reading them would take them from the request."""
     return value if isinstance(value, list | tuple) else ()
+
+
+def joined(pieces: list[Any], name: str) -> str:
+    """The text that the pieces of a stream have under one name."""
+    return "".join(part for piece in pieces if isinstance(part := get(piece, name), str))
 
 
 def text(content: str) -> Json:

@@ -1,1 +1,18 @@
-"""The turntrace adapter for litellm."""
+"""An `llm_request` for each call to a model through LiteLLM, whichever route it takes."""
+
+from typing import Any
+
+from turntrace import Config, hookimpl
+
+from ._adapter import adapter
+
+
+def _patches() -> list[Any]:
+    from ._client import PATCHES
+
+    return PATCHES
+
+
+@hookimpl
+def turntrace_configure(config: Config) -> None:
+    adapter.configure(config, _patches)

@@ -1,44 +1,39 @@
-"""Where the adapter attaches to the client, and whom the client is talking to."""
+"""Where the adapter attaches to the client."""
 
-import functools
 from typing import Any
 
 import openai
 from turntrace_adapterkit import Adapter
-from turntrace_adapterkit.clients import Client
+from turntrace_adapterkit.apis import Chat, Completions, Decisions, Embeddings, Responses
+from turntrace_adapterkit.clients import Client, ModelCall
+from turntrace_adapterkit.patching import AnyPatch
 
-from ._apis import Chat, Responses
-
-# Others serve this API too, at prices of their own.
-_PROVIDERS = {
-    "azure.com": "azure.ai.openai",
-    "amazonaws.com": "aws.bedrock",
-    "api.aws": "aws.bedrock",
-    "anthropic.com": "anthropic",
-    "deepseek.com": "deepseek",
-    "generativelanguage.googleapis.com": "gcp.gemini",
-    "groq.com": "groq",
-    "mistral.ai": "mistral_ai",
-    "openrouter.ai": "openrouter",
-    "perplexity.ai": "perplexity",
-    "x.ai": "x_ai",
-}
+from . import _background
 
 
 class _OpenAI(Client):
     name = "openai"
-    apis = {"/chat/completions": Chat, "/responses": Responses, "/responses/compact": Responses}  # noqa: RUF012
+    apis = {  # noqa: RUF012
+        "/chat/completions": Chat,
+        "/completions": Completions,
+        "/decisions": Decisions,
+        "/embeddings": Embeddings,
+        "/responses": Responses,
+        "/responses/compact": Responses,
+    }
 
     def provider(self, client: Any) -> str:
-        if isinstance(client, openai.AzureOpenAI | openai.AsyncAzureOpenAI):
-            return "azure.ai.openai"
-        return _provider_at(client.base_url.host)
+        return "azure.ai.openai" if isinstance(client, openai.AzureOpenAI | openai.AsyncAzureOpenAI) else "openai"
+
+    def other_request(self, options: Any) -> ModelCall | None:
+        return _background.take(options.url)
+
+    def received(self, call: ModelCall) -> None:
+        if isinstance(call, Responses) and call.pending_id:
+            _background.keep(call, call.pending_id)
+        else:
+            call.end()
 
 
-@functools.lru_cache(maxsize=64)
-def _provider_at(host: str) -> str:
-    return next((name for domain, name in _PROVIDERS.items() if f".{host}".endswith(f".{domain}")), "openai")
-
-
-def install(adapter: Adapter) -> None:
-    _OpenAI(adapter).install(openai.OpenAI, openai.AsyncOpenAI, openai.Stream, openai.AsyncStream)
+def patches(adapter: Adapter) -> list[AnyPatch]:
+    return _OpenAI(adapter, openai.Stream, openai.AsyncStream).patches(openai.OpenAI, openai.AsyncOpenAI)

@@ -44,12 +44,23 @@ _STANDARD = {"", "auto", "default", "standard", "standard_only", "on_demand", "u
 _FORK_WAIT_SECONDS = 10
 
 
+def import_dependencies() -> None:
+    """Import, on this thread, the libraries that genai-prices shares with model clients.
+
+    Some clients use a module as soon as it is in `sys.modules`, and fail if another thread is still importing it.
+    """
+    for name in ("httpx2", "pydantic"):
+        with suppress(ImportError):
+            importlib.import_module(name)
+
+
 @functools.cache
 def load_soon() -> None:
-    """The data takes a fifth of a second to import: do that while the first model call is under way.
+    """The data takes a tenth of a second to import: do that while the first model call is under way.
 
     Whoever needs it sooner imports it too, and so waits on Python's own import lock.
     """
+    import_dependencies()
     loader = threading.Thread(target=_load, name="turntrace-prices")
     with suppress(RuntimeError):  # the interpreter is exiting
         loader.start()
@@ -150,16 +161,22 @@ def list_tariff(
     for seller, name in _offers(model, response_model, provider, host):
         if (seller, operation) == ("openai", "decisions"):
             seller = "openai-decisions"
+        look_up = functools.partial(calc_price, Usage(), name, provider_id=seller)
         try:
-            when = datetime.fromtimestamp(at, UTC)
-            look_up = functools.partial(calc_price, Usage(), name, provider_id=seller, genai_request_timestamp=when)
-            standard = look_up().model_price
+            then = datetime.fromtimestamp(at, UTC)
+            standard = look_up(genai_request_timestamp=then).model_price
         except (LookupError, ValueError, OverflowError, OSError):
             continue
-        # The library answers with the standard prices for a tier or a speed that it does not list.
-        if any(look_up(price_context={key: value}).model_price == standard for key, value in variant.items()):
-            return None
-        return _tariff_of(look_up(price_context=variant).model_price if variant else standard)
+        if not variant:
+            return _tariff_of(standard)
+        # The library dates a tier from when it was first listed. It holds for earlier calls too, if their price does.
+        for when in (then, datetime.now(UTC)):
+            prices = functools.partial(look_up, genai_request_timestamp=when)
+            # It answers with the standard prices for a tier or a speed that it does not list.
+            listed = all(prices(price_context={key: value}).model_price != standard for key, value in variant.items())
+            if listed and prices().model_price == standard:
+                return _tariff_of(prices(price_context=variant).model_price)
+        return None
     return None
 
 

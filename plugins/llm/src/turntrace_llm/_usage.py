@@ -29,8 +29,6 @@ def count_usage(request: Span) -> None:
         request.set(time_to_first_chunk=(request.first_item_time - request.start_time) / 1e9)
     usage = priced_usage(request)
     request.state[_USAGE].update(usage)
-    if fields.get("cost_incomplete"):
-        request.state[_USAGE]["cost_incomplete"] = True
     if request.config.providers.meter:
         _measure(request, usage)
 

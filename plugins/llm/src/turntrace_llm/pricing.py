@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from ._counts import COUNTS, TOTALS
 from ._fields import field_attributes
-from ._price_list import list_tariff, provider_at
+from ._price_list import import_dependencies, list_tariff, provider_at
 from ._tariffs import Prices, Tariff, parse_prices
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "cost_of",
     "counts_of",
     "field_attributes",
+    "import_dependencies",
     "parse_prices",
     "price",
     "provider_at",

@@ -1,0 +1,149 @@
+"""Where the adapter attaches: the four methods through which the client sends every request."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from google.genai import client
+from turntrace_adapterkit.clients import ModelCall, Reading, common_patches
+from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
+
+from ._adapter import adapter
+from ._api import EmbedContent, GenerateContent
+from ._functions import function_patches, latest_call
+
+_PATH = re.compile(r"([^/]+):(generateContent|streamGenerateContent|embedContent|batchEmbedContents|predict)\b")
+_PARAMETERS = {"temperature": "temperature", "topP": "top_p", "maxOutputTokens": "max_output_tokens"}
+
+
+@adapter.guarded
+def _begin(api: Any, http_method: str, path: str, request_dict: Any, *rest: Any, **more: Any) -> ModelCall | None:
+    if not adapter.on or not adapter.config.is_on("llm_request") or not (found := _PATH.search(path)):
+        return None
+    model, method = found.groups()
+    if method == "predict" and "embedding" not in model:
+        return None  # an image model
+    provider = "gcp.vertex_ai" if api.vertexai else "gcp.gemini"
+    options = request_dict.get("generationConfig") or {}
+    body = {**request_dict, "model": model, "stream": method.startswith("stream")}
+    body |= {name: options[key] for key, name in _PARAMETERS.items() if key in options}
+    if tier := request_dict.get("serviceTier"):
+        body["service_tier"] = getattr(tier, "value", tier)
+    call: ModelCall
+    if method.endswith("enerateContent"):
+        previous = latest_call.get()
+        call = GenerateContent(body, provider, after=previous.step if previous and previous.ran_a_function else None)
+        latest_call.set(call)
+    else:
+        call = EmbedContent(body, provider)
+    if not call.span.on:
+        call.end()
+        return None
+    adapter.guarded(call.note_request)(body)
+    return call
+
+
+@contextmanager
+def _ending(call: ModelCall) -> Iterator[None]:
+    """End the call if the block raises. A stream that is closed early has not failed."""
+    try:
+        yield
+    except BaseException as exception:
+        adapter.guarded(call.end)(None if isinstance(exception, GeneratorExit) else exception)
+        raise
+
+
+@adapter.guarded
+def _receive(call: ModelCall, response: Any) -> None:
+    call.finished = True
+    try:
+        call.note_response(json.loads(response.body or "{}"))
+    except json.JSONDecodeError:
+        pass  # the client is about to say so
+    finally:
+        call.end()
+
+
+@adapter.guarded
+def _see(call: ModelCall, chunk: Any) -> None:
+    call.note_event(json.loads(chunk.body))
+
+
+def _request(original: Function) -> Function:
+    def request(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(self, *args, **kwargs)) is None:
+            return original(self, *args, **kwargs)
+        with _ending(call), call.span.activate():
+            response = original(self, *args, **kwargs)
+        _receive(call, response)
+        return response
+
+    return request
+
+
+def _async_request(original: Function) -> Function:
+    async def async_request(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(self, *args, **kwargs)) is None:
+            return await original(self, *args, **kwargs)
+        with _ending(call), call.span.activate():
+            response = await original(self, *args, **kwargs)
+        _receive(call, response)
+        return response
+
+    return async_request
+
+
+def _request_streamed(original: Function) -> Function:
+    def request_streamed(self: Any, *args: Any, **kwargs: Any) -> Generator[Any, None, None]:
+        chunks = original(self, *args, **kwargs)
+        if (call := _begin(self, *args, **kwargs)) is None:
+            yield from chunks
+            return
+        with _ending(call):
+            with call.span.activate():  # the first step sends the request
+                chunk = next(chunks, None)
+            while chunk is not None:
+                _see(call, chunk)
+                yield chunk
+                chunk = next(chunks, None)
+        adapter.guarded(call.end_of_stream)()
+
+    return request_streamed
+
+
+def _async_request_streamed(original: Function) -> Function:
+    async def async_request_streamed(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(self, *args, **kwargs)) is None:
+            return await original(self, *args, **kwargs)
+        with _ending(call), call.span.activate():
+            chunks = await original(self, *args, **kwargs)
+        return _followed(Reading(adapter, call), chunks)
+
+    return async_request_streamed
+
+
+async def _followed(reading: Reading, chunks: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    """`reading` ends the call if the app drops this before it has begun."""
+    try:
+        with _ending(reading.call):
+            async for chunk in chunks:
+                _see(reading.call, chunk)
+                yield chunk
+        adapter.guarded(reading.call.end_of_stream)()
+    finally:
+        await chunks.aclose()
+
+
+_API_CLIENT = vars(client)["BaseApiClient"]
+_ARGUMENTS = ("http_method", "path", "request_dict")
+
+PATCHES: list[AnyPatch] = [
+    Patch(_API_CLIENT, "request", _request, _ARGUMENTS),
+    Patch(_API_CLIENT, "async_request", _async_request, _ARGUMENTS),
+    Patch(_API_CLIENT, "request_streamed", _request_streamed, _ARGUMENTS),
+    Patch(_API_CLIENT, "async_request_streamed", _async_request_streamed, _ARGUMENTS),
+    OnImport("google.genai._extra_utils", function_patches),
+    *common_patches(adapter, "gemini", "vertex_ai", "gcp.gemini", "gcp.vertex_ai", "gcp.gen_ai"),
+]

@@ -1,0 +1,125 @@
+"""A loop on a model client is a turn. This module is the plugin `loops`.
+
+When an answer asks for tools and a later request ends with their results, both belong to one turn, and the time between
+them is the tools'. Only ids and names are read.
+"""
+
+import os
+from collections.abc import Sequence
+from contextvars import ContextVar
+
+import turntrace
+from turntrace import Config, Span, hookimpl
+
+from ._open_calls import OpenCalls, ToolRef
+from ._other_tracers import start_beside_model_call
+from ._steps import INFERRED, Step, note_real_tool
+
+__all__ = ["Step", "ToolRef", "begin", "turn_waiting_for"]
+
+_WAITING, _LATEST = "loops.waiting", "loops.latest"
+
+_config: Config | None = None
+# The answers of inferred turns. Those in the app's own turn wait in its `state`, and cannot match another turn's.
+_waiting: OpenCalls[Step] = OpenCalls()
+_latest_here: ContextVar[Step | None] = ContextVar("turntrace-latest-step", default=None)
+
+
+def begin(results: Sequence[ToolRef], after: Step | None = None) -> Step | None:
+    """The step for a chat request that is about to be sent and ends with these results, or None if loops are off.
+
+    `after` is the step whose calls the results answer, for a caller that knows it.
+    """
+    if _config is None or not _config.in_force or _config.providers.tracer is None:
+        return None
+    around = _enclosing_work()
+    waiting = _waiting if around is None else around.state.setdefault(_WAITING, OpenCalls())
+    previous = _claim(waiting, results, after) if results else None
+    if around is not None:
+        step = Step(around, waiting)
+    else:
+        turn = previous.holder if previous else _start_turn()
+        step = turn.state[_LATEST] = Step(turn, waiting, is_inferred=True)
+        _latest_here.set(step)
+    if previous:
+        step.follow(previous, results)
+    return step
+
+
+def turn_waiting_for(call: ToolRef) -> Span | None:
+    """The inferred turn whose latest answer asks for this tool. Of several, the one that last called from here."""
+    steps = _waiting.asking_for(call)
+    if (latest := _latest_here.get()) and latest in steps:
+        steps = [latest]
+    return steps[0].holder if len(steps) == 1 and not steps[0].is_doubtful else None
+
+
+def _enclosing_work() -> Span | None:
+    """The turn or subagent that this code runs in, or else a live span that is in neither."""
+    here = turntrace.current()
+    if here is None or here.type.scope:
+        return here
+    return here.scope or (None if here.outcome else here)
+
+
+def _start_turn() -> Span:
+    turn = turntrace.interaction()
+    start_beside_model_call(turn)
+    turn.set_attribute(INFERRED, True)
+    turn.when_abandoned(_end_if_unanswered)
+    return turn
+
+
+def _end_if_unanswered(turn: Span) -> None:
+    if step := turn.state.get(_LATEST):
+        step.give_up()
+
+
+def _claim(waiting: OpenCalls[Step], results: Sequence[ToolRef], after: Step | None) -> Step | None:
+    """Take the one step whose calls these results answer."""
+    if after is not None and waiting.remove(after):
+        return None if after.is_doubtful else after
+    matches = []
+    for step in waiting.answered_by(results):
+        if step.is_stale():
+            waiting.remove(step)
+        else:
+            matches.append(step)
+    if len(matches) > 1:
+        # Nothing is inferred. They stay, so that the results which are still to come are not taken for a later turn's.
+        for step in matches:
+            step.doubt()
+        if any(step.calls != matches[0].calls for step in matches):
+            return None  # if they are all alike, it does not matter which of them we count as answered
+    if matches and waiting.remove(matches[-1]) and not matches[-1].is_doubtful:
+        return matches[-1]
+    return None
+
+
+@hookimpl
+def turntrace_configure(config: Config) -> None:
+    global _config
+    _config = config
+
+
+@hookimpl
+def turntrace_span_start(span: Span) -> None:
+    if span.type.name == "tool":
+        note_real_tool(span)
+
+
+@hookimpl
+def turntrace_orphan_parent(span: Span) -> Span | None:
+    """A real tool span outside any turn joins the inferred turn that is waiting for that tool."""
+    if span.type.name != "tool":
+        return None
+    return turn_waiting_for(ToolRef.of(span.fields.get("call_id"), span.fields.get("name")))
+
+
+def _forget_the_parents_turns() -> None:
+    global _waiting
+    _waiting = OpenCalls()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents_turns)

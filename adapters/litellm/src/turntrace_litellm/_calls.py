@@ -1,0 +1,136 @@
+"""LiteLLM gives every provider's answer one of a few known shapes. It sends some requests through the openai client."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import litellm
+from turntrace_adapterkit import apis, note_failure
+from turntrace_adapterkit.clients import Attempts, ModelCall, noted_failure
+from turntrace_adapterkit.messages import Json, get
+
+# The GenAI conventions' names for providers, where LiteLLM has another.
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "bedrock": "aws.bedrock",
+    "bedrock_converse": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "vertex_ai": "gcp.vertex_ai",
+    "vertex_ai_beta": "gcp.vertex_ai",
+    "xai": "x_ai",
+}
+_ROUTES = ("converse/", "invoke/", "responses/")
+
+
+def _target(body: Json) -> tuple[str | None, str | None]:
+    """LiteLLM's name for the provider, and the provider's for the model. `get_llm_provider` may print or log in."""
+    model, provider = body.get("model"), body.get("custom_llm_provider")
+    if not isinstance(model, str):
+        return provider, None
+    prefix, _, rest = model.partition("/")
+    if rest and (prefix == provider or (not provider and prefix in litellm.provider_list)):
+        provider, model = prefix, rest
+    for route in _ROUTES:
+        model = model.removeprefix(route)
+    return provider, model
+
+
+class LiteLLMCall(ModelCall):
+    """Where a traced client is beneath, that one has seen the provider's own answer, and what it wrote stands."""
+
+    def __init__(self, body: Json) -> None:
+        self._prefix, model = _target(body)
+        provider = _PROVIDERS.get(self._prefix or "", self._prefix)
+        super().__init__({**body, "model": model}, provider)
+        self._calls_before = self.attempts.calls
+        note_failure(self.span, None)
+
+    def redirect(self, body: Json) -> None:
+        """A router, a retry or a fallback calls LiteLLM again inside this call, perhaps for another model."""
+        prefix, model = _target(body)
+        self._prefix = prefix or self._prefix
+        if self.owned:
+            self.span.set(model=model, provider=_PROVIDERS.get(prefix or "", prefix))
+        self._calls_before = Attempts.watch(self.span, None, self.streamed).calls
+        note_failure(self.span, None)
+
+    def follow(self, stream: Any) -> None:
+        """Called with the stream that LiteLLM returns, before it is read."""
+
+    def note_response(self, response: Any) -> None:
+        facts = getattr(response, "_hidden_params", None) or {}  # documented, despite its name
+        if "provider" not in self.span.fields and isinstance(provider := get(facts, "custom_llm_provider"), str):
+            self.span.set(provider=_PROVIDERS.get(provider, provider))
+        super().note_response(response)
+        if get(facts, "cache_hit"):
+            self.span.set(reported_cost_usd=0.0)
+
+    def note(self, **texts: Any) -> None:
+        if self.attempts.calls == self._calls_before:
+            if isinstance(model := texts.get("response_model"), str):
+                texts["response_model"] = model.removeprefix(f"{self._prefix}/")
+            super().note(**texts)
+
+    def note_usage(self, *parts: Json) -> None:
+        if self.attempts.calls == self._calls_before:
+            super().note_usage(*parts)
+
+    def end(self, exception: BaseException | None = None) -> None:
+        if isinstance(failure := noted_failure(self.span), str):  # LiteLLM gives a cut stream a finish reason
+            self.failure = self.failure or failure
+        super().end(exception)
+
+
+class Chat(LiteLLMCall, apis.Chat):
+    _chunks: Sequence[Any] = ()
+
+    def follow(self, stream: Any) -> None:
+        self._chunks = getattr(stream, "chunks", ())
+
+    def note_usage(self, *parts: Json) -> None:
+        if not self.streamed:
+            super().note_usage(*parts)
+
+    def end(self, exception: BaseException | None = None) -> None:
+        # The usage that LiteLLM gives a stream may be its own estimate. The chunks that it keeps have the provider's.
+        chunks, self._chunks = self._chunks, ()
+        counts: Json = {}
+        for chunk in chunks:
+            if usage := vars(chunk).get("usage") or (chunk.model_extra or {}).get("usage"):
+                for name, count in apis.read_usage(usage).items():
+                    counts[name] = max(count, counts.get(name, 0))
+        if not self.finished:
+            counts.pop("output_tokens", None)
+        try:
+            if counts:
+                super().note_usage(counts)
+        finally:
+            super().end(exception)
+
+
+class Completions(LiteLLMCall, apis.Completions):
+    pass
+
+
+class Responses(LiteLLMCall, apis.Responses):
+    pass
+
+
+class Embeddings(LiteLLMCall, apis.Embeddings):
+    pass
+
+
+class Messages(LiteLLMCall, apis.Messages):
+    _unread = b""
+
+    def note_event(self, event: Any) -> None:
+        """These streams give the bytes of server-sent events."""
+        if not isinstance(event, bytes):
+            super().note_event(event)
+            return
+        *lines, self._unread = (self._unread + event).split(b"\n")
+        for line in lines:
+            if line.startswith((b"data: {", b"data:{")):
+                super().note_event(json.loads(line[5:]))

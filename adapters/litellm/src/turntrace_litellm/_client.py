@@ -1,0 +1,134 @@
+"""Where the adapter attaches: LiteLLM's public functions, and the router's methods."""
+
+import functools
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import Any
+
+import litellm
+from turntrace_adapterkit import open_request
+from turntrace_adapterkit.clients import Reading, common_patches
+from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
+
+from ._adapter import adapter
+from ._calls import Chat, Completions, Embeddings, LiteLLMCall, Messages, Responses
+from ._streams import proxy_for
+
+_RUNNING = "litellm.running"
+# With one of these, a plain function returns the coroutine of its async twin.
+_ASYNC_FLAGS = ("acompletion", "aembedding", "aresponses", "atext_completion")
+_wrappers: dict[Function, Function] = {}
+
+
+@adapter.guarded
+def _begin(api: type[LiteLLMCall], body: dict[str, Any]) -> LiteLLMCall | None:
+    if not adapter.on or not adapter.config.is_on("llm_request"):
+        return None
+    around = open_request()
+    if around is not None and (running := around.state.get(_RUNNING)):
+        running.redirect(body)
+        return None
+    if any(map(body.get, _ASYNC_FLAGS)):
+        return None
+    call = api(body)
+    if not call.span.on:
+        call.end()
+        return None
+    adapter.guarded(call.note_request)(body)
+    return call
+
+
+@contextmanager
+def _inside(call: LiteLLMCall) -> Iterator[None]:
+    call.span.state[_RUNNING] = call
+    try:
+        with call.span.activate():
+            yield
+    finally:
+        call.span.state.pop(_RUNNING, None)
+
+
+def _receive(call: LiteLLMCall, result: Any) -> Any:
+    proxy = proxy_for(result)
+    call.streamed = proxy is not None
+    if proxy:
+        adapter.guarded(call.follow)(result)
+        return proxy(result, Reading(adapter, call), functools.partial(_inside, call))
+    adapter.guarded(call.note_response)(result)
+    adapter.guarded(call.end)()
+    return result
+
+
+def _traced(api: type[LiteLLMCall], positional: tuple[str, ...], is_async: bool, original: Function) -> Function:
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
+            return original(*args, **kwargs)
+        try:
+            with _inside(call):
+                result = original(*args, **kwargs)
+        except BaseException as exception:
+            adapter.guarded(call.end)(exception)
+            raise
+        return _receive(call, result)
+
+    async def traced_async(*args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
+            return await original(*args, **kwargs)
+        try:
+            with _inside(call):
+                result = await original(*args, **kwargs)
+        except BaseException as exception:
+            adapter.guarded(call.end)(exception)
+            raise
+        return _receive(call, result)
+
+    _wrappers[original] = traced_async if is_async else traced
+    return _wrappers[original]
+
+
+def _both(owner: Any, name: str, api: type[LiteLLMCall], *positional: str, kind: type[Patch] = Patch) -> list[AnyPatch]:
+    """The patches of a function and of its async twin."""
+    wrap = functools.partial(_traced, api, positional)
+    return [kind(owner, name, functools.partial(wrap, False)), kind(owner, f"a{name}", functools.partial(wrap, True))]
+
+
+class _RouterPatch(Patch):
+    """In newer versions, the router's metaclass serves its methods, so they are in no class's namespace."""
+
+    def apply(self) -> None:
+        original = getattr(self.owner, self.name)
+        setattr(self.owner, self.name, functools.wraps(original)(self.wrap(original)))
+
+
+def _reach_earlier_imports(module: ModuleType) -> list[AnyPatch]:
+    """`from litellm import completion` usually comes before `configure()`, and keeps the function as it was then."""
+    patches: list[AnyPatch] = []
+    for name, other in list(sys.modules.items()):
+        if type(other) is ModuleType and name.partition(".")[0] != module.__name__:
+            for alias, value in list(vars(other).items()):
+                if type(value) is FunctionType and value in _wrappers:
+                    patches.append(Patch(other, alias, _wrappers.__getitem__))
+    return patches
+
+
+def _router(router: ModuleType) -> list[AnyPatch]:
+    """Its retries and fallbacks are the attempts of one call."""
+    return _both(router.Router, "completion", Chat, "self", "model", "messages", kind=_RouterPatch)
+
+
+def _messages(messages: ModuleType) -> list[AnyPatch]:
+    return _both(messages, "create", Messages, "max_tokens", "messages", "model")
+
+
+PATCHES: list[AnyPatch] = [
+    *_both(litellm, "completion", Chat, "model", "messages"),
+    *_both(litellm, "text_completion", Completions, "prompt", "model"),
+    *_both(litellm, "responses", Responses, "input", "model"),
+    *_both(litellm, "embedding", Embeddings, "model", "input"),
+    OnImport("litellm.router", _router),
+    OnImport("litellm.anthropic_interface.messages", _messages),
+    OnImport("litellm", _reach_earlier_imports),
+    *common_patches(adapter),
+]
