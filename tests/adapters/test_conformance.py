@@ -106,11 +106,12 @@ interaction
 class Recording:
     """What some runs of one app left in one folder."""
 
-    def __init__(self, folder, model):
+    def __init__(self, folder, model=None):
         self.folder, self.results, self.errors = folder, {}, ""
         ours = ("TURNTRACE_", "OTEL_", "OPENAI_", "TRACEPARENT")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-        self.env |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "unused", "NO_PROXY": "127.0.0.1"}
+        if model:
+            self.env |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "unused", "NO_PROXY": "127.0.0.1"}
         self.env |= {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "LANGSMITH_TRACING": "false"}
 
     def python(self, *arguments):
@@ -147,7 +148,7 @@ class Recording:
 
     def turn(self, mode, scenario):
         traces = {span["trace"] for span in self.spans if span.get("gen_ai.agent.name") == f"{mode}_{scenario}"}
-        (turn,) = [turn for turn in self.turns if turn["trace_id"] in traces]
+        (turn,) = [turn for turn in self.turns if turn["trace_id"] in traces and turn["type"] == "interaction"]
         return turn
 
     def spans_of(self, turn, type_name=None):
@@ -162,7 +163,9 @@ class Recording:
         usage = turn["usage"]
         assert (usage["input_tokens"], usage["output_tokens"]) == (100 * count, 10 * count)
         assert usage["cache_read_tokens"] == 40 * count
-        assert sum(int(span.get("gen_ai.usage.input_tokens", 0)) for span in self.spans_of(turn)) == 100 * count
+        sharing = [other for other in self.turns if other["trace_id"] == turn["trace_id"]]
+        summed = sum(int(span.get("gen_ai.usage.input_tokens", 0)) for span in self.spans_of(turn))
+        assert summed == sum(other["usage"]["input_tokens"] for other in sharing)
 
     def assert_whole_scenario(self, mode, scenario):
         turn = self.turn(mode, scenario)
@@ -179,8 +182,11 @@ class Recording:
         (lint,) = [node for node in children(turn) if node["name"] == "lint"]
         assert any(node["type"] == "hook" and node["duration_ms"] >= GUARD_MS * 0.95 for node in lint["children"])
 
-        (launched,) = {s["trace"] for s in self.spans if s.get("turntrace.invoker.trace_id") == turn["trace_id"]}
-        (background,) = [other for other in self.turns if other["trace_id"] == launched]
+        # A run in a new thread may begin before its tool returns, and so share the turn's trace.
+        launched = {s["trace"] for s in self.spans if s.get("turntrace.invoker.trace_id") == turn["trace_id"]}
+        assert launched or mode == "sync"
+        traces = launched or {turn["trace_id"]}
+        (background,) = [other for other in self.turns if other["trace_id"] in traces and other is not turn]
         assert shape({**background, "name": "helper"}) == HELPER
         self.assert_calls(background, 2)
 

@@ -182,8 +182,8 @@ class Run:
         for inner in self.paused_runs:
             yield from inner.all_held()
 
-    def end(self, outcome: Any = "completed", error: Error = None) -> None:
-        """End the run, and cancel what it still holds."""
+    def end(self, outcome: Any = None, error: Error = None, at: int | None = None) -> None:
+        """End the run, and cancel what it still holds. An exception decides the outcome, as it does for a block."""
         self._release()
         was_left_running = self._launcher is not None and self._launcher.outcome == "completed"
         if was_left_running and self.span.type.name == "subagent" and not isinstance(error, GeneratorExit):
@@ -191,7 +191,7 @@ class Run:
         if isinstance(error, BaseException):
             self.span.end_with(error)
         else:
-            self.span.end(outcome, error)
+            self.span.end(outcome, error, at=at)
 
     def pause(self) -> str:
         """End the run and all that it holds as `paused`. Return the token to keep in the framework's saved state."""

@@ -75,7 +75,7 @@ def _ainvoke(original: Function) -> Function:
 
 def _stream(original: Function) -> Function:
     def stream(chain: Any, /, input: Any, config: Any = None, **rest: Any) -> Iterator[Any]:
-        chunks = original(chain, input, config, **rest)
+        chunks: Iterator[Any] = original(chain, input, config, **rest)
         turn = _turn(chain, config)
         yield from turn.stream(chunks) if turn else chunks
 

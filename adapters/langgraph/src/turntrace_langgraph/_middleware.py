@@ -34,7 +34,7 @@ class _Visit:
 
     def __init__(self, args: tuple[Any, ...]) -> None:
         self.args = args
-        self.owner = args[0] if args else None  # the middleware, if the hook is a method
+        self.owner: Any = args[0] if args else None  # the middleware, if the hook is a method
         self.result: Any = None
         self.passed_on = False
         self.error: BaseException | None = None  # raised by what it wraps, and so not its own

@@ -129,13 +129,16 @@ class _MaybeRunning(_Running):
     """
 
     def _start(self) -> Span:
-        self._began = adapter.config.clock()
+        self._began: int | None = adapter.config.clock()
         return hook(self._event, self._name, parent=self._parent)
 
     def _stop(self, error: BaseException | None) -> None:
-        is_slow = adapter.config.clock() - self._began >= _NOTICEABLE_NANOSECONDS
+        began, self._began = self._began, None
+        if began is None:
+            return
+        is_slow = adapter.config.clock() - began >= _NOTICEABLE_NANOSECONDS
         if is_slow or error is not None or self.span.fields.get("blocking"):
-            self.span.start(at=self._began)
+            self.span.start(at=began)
             super()._stop(error)
 
     def activate(self) -> AbstractContextManager[object]:

@@ -1,0 +1,155 @@
+"""Listening in on any `Transport`, which is where every message passes as soon as it is sent or has arrived."""
+
+import copy
+import inspect
+import json
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
+from typing import Any
+
+import anyio
+from claude_agent_sdk import Transport
+from turntrace_adapterkit.patching import Function, Overrides
+
+from ._adapter import adapter
+from ._session import Session
+from ._transcripts import read_calls
+
+_TAP = "_turntrace_tap"
+
+
+class _Tap:
+    """Shared by a transport and any that it wraps, so a message may come by more than once."""
+
+    options: Any = None
+    hides_progress = False
+    """We asked for partial messages, and the app did not."""
+    session: Session | None = None
+    last_written: object = None
+    last_read: object = None
+
+
+_connecting: ContextVar[_Tap | None] = ContextVar("turntrace_claude_connecting", default=None)
+
+
+def _tap_of(transport: Any) -> _Tap:
+    tap: _Tap = vars(transport).setdefault(_TAP, _Tap())
+    return tap
+
+
+def _init(original: Function) -> Function:
+    """Only partial messages say when a model call begins and ends, and how many tokens it wrote."""
+
+    def init(transport: Any, /, *args: Any, **kwargs: Any) -> None:
+        if adapter.on and (options := kwargs.get("options")):
+            tap = _tap_of(transport)
+            tap.options, tap.hides_progress = options, not options.include_partial_messages
+            kwargs["options"] = copy.copy(options)
+            kwargs["options"].include_partial_messages = True
+        original(transport, *args, **kwargs)
+
+    return init
+
+
+def _connect(original: Function) -> Function:
+    async def connect(transport: Any, /) -> None:
+        if not adapter.on:
+            await original(transport)
+            return
+        tap = _tap_of(transport)
+        if outer := _connecting.get():
+            outer.options, outer.hides_progress = tap.options or outer.options, tap.hides_progress
+            tap = vars(transport)[_TAP] = outer
+        token = _connecting.set(tap)
+        try:
+            await original(transport)
+        finally:
+            _connecting.reset(token)
+        tap.session = tap.session or adapter.guarded(Session)(tap.options)
+
+    return connect
+
+
+def _write(original: Function) -> Function:
+    async def write(transport: Any, /, data: str) -> None:
+        tap = _tap_of(transport)
+        if not tap.session or data is tap.last_written:
+            await original(transport, data)
+            return
+        tap.last_written = data
+        try:
+            _sent(tap.session, data)
+            await original(transport, data)
+        finally:
+            tap.last_written = None
+
+    return write
+
+
+@adapter.guarded
+def _sent(session: Session, data: str) -> None:
+    session.sent(json.loads(data))
+
+
+def _read_messages(original: Function) -> Function:
+    def read_messages(transport: Any, /) -> Any:
+        tap = _tap_of(transport)
+        return _followed(tap, original(transport)) if tap.session or tap.hides_progress else original(transport)
+
+    return read_messages
+
+
+async def _followed(tap: _Tap, messages: AsyncIterator[dict[str, Any]]) -> AsyncIterator[dict[str, Any]]:
+    session = tap.session
+    try:
+        async for message in messages:
+            span = None
+            if session and message is not tap.last_read:
+                tap.last_read = message
+                span = await _received(session, message)
+            if tap.hides_progress and _is_progress(message):
+                continue
+            if span is None:
+                yield message
+                continue
+            with span.activate():  # the SDK now starts a task for the app's callback, which takes this context
+                yield message
+    except Exception as error:
+        if session:
+            adapter.guarded(session.close)(error)
+        raise
+
+
+async def _received(session: Session, message: dict[str, Any]) -> Any:
+    try:
+        if message.get("subtype") == "task_notification" and (agent := session.subagent_of(message)):
+            agent.ended_at = agent.span.now()
+            agent.recorded = await anyio.to_thread.run_sync(read_calls, message.get("output_file"))
+        return session.received(message)
+    except Exception as error:
+        adapter.failed(error, "reading a message")
+        return None
+
+
+def _is_progress(message: dict[str, Any]) -> bool:
+    kind = message.get("type")
+    return kind == "stream_event" or (kind == "system" and message.get("status") == "requesting")
+
+
+def _close(original: Function) -> Function:
+    async def close(transport: Any, /) -> None:
+        if session := _tap_of(transport).session:
+            adapter.guarded(session.close)(None)
+        await original(transport)
+
+    return close
+
+
+def _is_the_sdks_own(cls: type, method: Function) -> bool:
+    return method.__module__.startswith("claude_agent_sdk.") and "options" in inspect.signature(method).parameters
+
+
+PATCHES = [
+    Overrides(Transport, {"__init__": _init}, _is_the_sdks_own),
+    Overrides(Transport, {"connect": _connect, "write": _write, "read_messages": _read_messages, "close": _close}),
+]
