@@ -9,7 +9,6 @@ import faulthandler
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -136,8 +135,8 @@ _masks: dict[int, Any] = {}
 def install(config: Config) -> None:
     """Handle SIGTERM from the moment that `arm` is called, unless the application handles or ignores it."""
     _handler.config = config
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL and threading.current_thread() is threading.main_thread():
-        with suppress(ValueError):  # not the main interpreter
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        with suppress(ValueError):  # not the main thread
             signal.signal(signal.SIGTERM, _handler)
             _watcher.disarm()
 
