@@ -2,7 +2,8 @@
 
 import os
 
-os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or the import would fetch it
+# Without these, LiteLLM fetches its tables from the network.
+os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")
 
 import pytest
 
