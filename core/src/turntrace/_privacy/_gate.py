@@ -49,7 +49,7 @@ class Gate:
     """Each method returns what may be written under the settings. None means that nothing is."""
 
     WITHHELD = WITHHELD
-    sanitize = mend = staticmethod(sanitize)
+    sanitize = staticmethod(sanitize)
 
     def __init__(self, settings: Mapping[str, Any], redactors: Redactors) -> None:
         self.capture_content: bool = settings["capture_content"]
