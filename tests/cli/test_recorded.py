@@ -124,7 +124,7 @@ def test_a_turn_that_was_swept_and_came_back_is_one_turn(tmp_path):
 def test_following_gives_the_last_turn_and_then_each_turn_once_it_has_ended(tmp_path):
     log = tmp_path / "spans.jsonl"
     log.write_text(lines(turn(0, "old") + turn(2000, "last")))
-    follower = Follower([str(tmp_path)], everything=False, session=None, trace=None)
+    follower = Follower([str(tmp_path)], everything=False)
     assert [each.session_id for each in follower.poll()] == ["last"]
     new = turn(4000, "new")
     for spans, expected in (new[:-1], []), (new[-1:], ["new"]), (new, []):

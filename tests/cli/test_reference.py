@@ -8,10 +8,11 @@ import pytest
 from turntrace_analysis.faults import FAULTS, NOTES
 from turntrace_cli.main import main
 
-from tests.cli.made import as_json, attributes, link_to, span, turn, turns
+from tests.cli.made import as_json, attributes, link_to, run, span, turn, turns
 
 DOCS = Path(__file__).parents[2] / "docs"
 CONTEXT = click.Context(main)
+SELECTING = ("show", "list", "report", "stats", "advise", "export", "diff", "check")
 
 
 def table_words(heading, page="commands.md", column=0):
@@ -29,6 +30,8 @@ def test_every_command_is_listed():
 def test_every_option_is_listed(name):
     options = [each for each in main.get_command(CONTEXT, name).params if isinstance(each, click.Option)]
     listed = {word for word in table_words(name) if word.startswith("-")}
+    if name in SELECTING:
+        listed |= set(table_words("Selecting turns"))
     assert listed == {flag for option in options for flag in option.opts + option.secondary_opts}
 
 
@@ -42,4 +45,11 @@ def test_every_json_key_is_listed():
 
 
 def test_every_kind_of_finding_is_listed():
-    assert [word for word in table_words("check") if not word.startswith("-")] == [*FAULTS, *NOTES]
+    assert [word for word in table_words("check") if not word.startswith("-")] == [*FAULTS, "over_budget", *NOTES]
+
+
+def test_the_help_puts_every_command_under_a_job_on_one_line():
+    sections = run("--help").stdout.split("\n\n")[3:]
+    rows = [line for section in sections for line in section.splitlines()[1:]]
+    assert sorted(row.split()[0] for row in rows) == main.list_commands(CONTEXT)
+    assert sections[0].startswith("Record:")

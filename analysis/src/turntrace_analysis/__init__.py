@@ -5,20 +5,26 @@ Data flows one way: formats → records → dialects → trees → time and usag
 
 from turntrace_export.files import default_folder
 
+from turntrace_analysis.advice.advisor import Advisor, Change
+from turntrace_analysis.advice.findings import Advice, Finding, advise
+from turntrace_analysis.comparison.difference import Diff, diff
 from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Draft, Log
 from turntrace_analysis.errors import InputError, NoTurn
 from turntrace_analysis.facts import FACTS
 from turntrace_analysis.failures import WITHHELD, Failure
+from turntrace_analysis.filters import BUILT_IN_KEYS, EVERY_TURN, Filter, has_failure, values_of
 from turntrace_analysis.formats.documents import decode, decode_all
 from turntrace_analysis.measures import words
 from turntrace_analysis.measures.as_dict import milliseconds, usage_json
+from turntrace_analysis.measures.causes import Without, duration_of
 from turntrace_analysis.measures.context import Within
 from turntrace_analysis.measures.rows import Row
 from turntrace_analysis.measures.timing import Split, split_time
 from turntrace_analysis.measures.usage import Usage
 from turntrace_analysis.reading.reader import Reader, records_in
 from turntrace_analysis.reading.side_files import open_spans
+from turntrace_analysis.scanning import scan
 from turntrace_analysis.selection import last_turn, load, read_turns, select, stream_turns, turns_since
 from turntrace_analysis.spans import (
     AGENT,
@@ -37,7 +43,7 @@ from turntrace_analysis.spans import (
     nearest_above,
     walk,
 )
-from turntrace_analysis.totals import Totals
+from turntrace_analysis.totals import Totals, stats
 from turntrace_analysis.tree.build import build_trace, build_turns
 from turntrace_analysis.tree.groups import group_key, safe_facts
 from turntrace_analysis.tree.links import connect, with_launched
@@ -46,9 +52,11 @@ from turntrace_analysis.turn import Trace, Turn
 __all__ = [
     "AGENT",
     "BRIDGE",
+    "BUILT_IN_KEYS",
     "CATEGORIES",
     "CATEGORY_OF",
     "DUPLICATE",
+    "EVERY_TURN",
     "FACTS",
     "FOREIGN",
     "SCOPES",
@@ -56,10 +64,16 @@ __all__ = [
     "UNTYPED",
     "WITHHELD",
     "WORKFLOW",
+    "Advice",
+    "Advisor",
     "Call",
+    "Change",
     "Dialect",
+    "Diff",
     "Draft",
     "Failure",
+    "Filter",
+    "Finding",
     "InputError",
     "Log",
     "NoTurn",
@@ -72,6 +86,8 @@ __all__ = [
     "Turn",
     "Usage",
     "Within",
+    "Without",
+    "advise",
     "ancestors_of",
     "build_trace",
     "build_turns",
@@ -79,7 +95,10 @@ __all__ = [
     "decode",
     "decode_all",
     "default_folder",
+    "diff",
+    "duration_of",
     "group_key",
+    "has_failure",
     "last_turn",
     "load",
     "milliseconds",
@@ -88,11 +107,14 @@ __all__ = [
     "read_turns",
     "records_in",
     "safe_facts",
+    "scan",
     "select",
     "split_time",
+    "stats",
     "stream_turns",
     "turns_since",
     "usage_json",
+    "values_of",
     "walk",
     "with_launched",
     "words",

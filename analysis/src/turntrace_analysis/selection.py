@@ -1,16 +1,19 @@
 """Which turns a command works on. Each function returns them in order of start, linked both ways."""
 
 import heapq
-import itertools
 import os
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from turntrace_analysis.errors import InputError
+from turntrace_analysis.filters import EVERY_TURN, Filter, When
+from turntrace_analysis.measures.causes import Without, duration_of
+from turntrace_analysis.reading.files import Block
 from turntrace_analysis.reading.reader import Reader
 from turntrace_analysis.reading.tail import tails
+from turntrace_analysis.scanning import Census, places_to_look
 from turntrace_analysis.tree.links import connect, with_launched
 from turntrace_analysis.turn import Turn
 
@@ -28,13 +31,22 @@ class _Entry(NamedTuple):
     spans: int
 
     @classmethod
-    def of(cls, turn: Turn) -> "_Entry":
-        return cls(turn.root.start, turn.trace_id, turn.root.span_id, turn.root.duration, len(turn.spans))
+    def of(cls, turn: Turn, without: Without = None) -> "_Entry":
+        return cls(turn.root.start, turn.trace_id, turn.root.span_id, duration_of(turn, without), len(turn.spans))
 
 
-def load(*paths: str | os.PathLike[str]) -> Iterator[Turn]:
-    """The turns in some files or folders, in order of start. With no path, those in the recording folder."""
-    return select(Reader(paths))
+def load(
+    *paths: str | os.PathLike[str],
+    where: Mapping[str, object] | Iterable[str] | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    failed: bool = False,
+) -> Iterator[Turn]:
+    """The turns in some files or folders, in order of start. With no path, those in the recording folder.
+
+    `where` maps keys to values, or lists terms such as `user!=ann`. `since` and `until` take a date, a time or an age.
+    """
+    return select(Reader(paths), Filter.of(where, since, until, failed=failed))
 
 
 def read_turns(
@@ -46,58 +58,85 @@ def read_turns(
 ) -> list[Turn]:
     """As `stream_turns`, but all at once."""
     reader = source if isinstance(source, Reader) else Reader(source)
-    return list(stream_turns(reader, session=session, trace=trace, slowest=slowest))
+    return list(stream_turns(reader, Filter.of(session=session, trace=trace), slowest=slowest))
 
 
 def stream_turns(
-    reader: Reader, *, session: str | None = None, trace: str | None = None, slowest: int | None = None
+    reader: Reader, wanted: Filter = EVERY_TURN, *, slowest: int | None = None, without: Without = None
 ) -> Iterator[Turn]:
-    """The turns that pass every filter given. `trace` is an id or its beginning. Raises `InputError` if none does."""
-
-    def is_wanted(turn: Turn) -> bool:
-        return turn.trace_id.startswith((trace or "").lower()) and (session is None or session == turn.session_id)
-
-    turns = select(reader, is_wanted, slowest)
-    if first := next(turns, None):
-        return itertools.chain([first], turns)
-    asked = " and ".join(f"{name} {value}" for name, value in (("session", session), ("trace", trace)) if value)
-    raise InputError(f"No turn has {asked}. `turntrace show --all` lists the turns with their ids.")
+    """As `select`, but it raises `InputError` at once if no turn is wanted."""
+    index = _index(reader, wanted, slowest, without)
+    if not index.census.wanted:
+        raise InputError(f"{index.census.why_empty(reader, wanted)} `turntrace list` lists the turns with their ids.")
+    return _read_in_order(reader, index)
 
 
 def select(
-    reader: Reader, is_wanted: Callable[[Turn], bool] = lambda turn: True, slowest: int | None = None
+    reader: Reader, wanted: Filter = EVERY_TURN, *, slowest: int | None = None, without: Without = None
 ) -> Iterator[Turn]:
     """The wanted turns and the linked subagents that they launched. Raises `InputError` if there is no turn at all.
 
     A large input is read twice: once to put the turns in order, and then a batch at a time.
     """
+    yield from _read_in_order(reader, _index(reader, wanted, slowest, without))
+
+
+class _Index(NamedTuple):
+    """What the first reading found."""
+
+    matches: list[_Entry]
+    related: dict[str, set[str]]
+    """Traces that launched one another."""
+    held: list[Turn]
+    """Every turn, if there are few."""
+    blocks: list[Block] | None
+    census: Census
+
+
+def _index(reader: Reader, wanted: Filter, slowest: int | None, without: Without) -> _Index:
+    for blocks in places_to_look(reader, wanted):
+        index = _index_of_blocks(reader, blocks, wanted, slowest, without)
+        if index.census.is_conclusive:
+            break
+    if not index.census.turns:
+        raise reader.nothing_found()
+    index.census.check_keys()
+    return index
+
+
+def _index_of_blocks(
+    reader: Reader, blocks: list[Block] | None, wanted: Filter, slowest: int | None, without: Without
+) -> _Index:
     matches: list[_Entry] = []
     last_resort: list[_Entry] = []
-    related: defaultdict[str, set[str]] = defaultdict(set)  # traces that launched one another
+    related: defaultdict[str, set[str]] = defaultdict(set)
     held: list[Turn] = []
+    census = Census(wanted.keys)
     spans = 0
-    for trace in reader.traces():
+    for trace in reader.traces(blocks):
         for turn in trace.turns:
             spans += len(turn.spans)
             held.append(turn)
             if turn.invoker_ids:
                 related[turn.invoker_ids[0]].add(turn.trace_id)
                 related[turn.trace_id].add(turn.invoker_ids[0])
-            if is_wanted(turn):
-                # Nobody waited for a linked subagent, so it is not among the slowest turns.
-                is_aside = turn.stray or (slowest is not None and turn.invoker_ids)
-                (last_resort if is_aside else matches).append(_Entry.of(turn))
+        for turn in census.choose(trace.turns, wanted):
+            # Nobody waited for a linked subagent, so it is not among the slowest turns.
+            is_aside = turn.stray or (slowest is not None and turn.invoker_ids)
+            (last_resort if is_aside else matches).append(_Entry.of(turn, without))
         if spans > HELD_SPANS:
             held.clear()
-    if not spans:
-        raise reader.nothing_found()
     matches = matches or last_resort
     matches = sorted(
         heapq.nlargest(slowest, matches, key=lambda entry: (entry.duration, entry)) if slowest else matches
     )
+    return _Index(matches, related, held, blocks, census)
 
+
+def _read_in_order(reader: Reader, index: _Index) -> Iterator[Turn]:
+    matches, related, held, blocks, _ = index
     for batch in _batches(matches):
-        turns = held or [turn for trace in reader.traces(only=_trace_ids(batch, related)) for turn in trace.turns]
+        turns = held or [turn for trace in reader.traces(blocks, _trace_ids(batch, related)) for turn in trace.turns]
         ids = {entry[1:3] for entry in batch}
         chosen = {turn for turn in connect(turns, strays=True) if (turn.trace_id, turn.root.span_id) in ids}
         for turn in with_launched(chosen):

@@ -10,6 +10,7 @@ from turntrace_analysis.measures.as_dict import turn_as_dict
 from turntrace_analysis.measures.context import Within, unreported_in, within
 from turntrace_analysis.measures.headline import headline
 from turntrace_analysis.measures.model_time import split_model_time
+from turntrace_analysis.measures.notebook import waterfall
 from turntrace_analysis.measures.rows import Row, rows_of
 from turntrace_analysis.measures.timing import Split, split_time
 from turntrace_analysis.measures.usage import Usage
@@ -96,9 +97,12 @@ class Turn:
         root = self.root
         return not self.stray and not root.resumes and (root.type == "interaction" or not root.parent_id)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The turn as `turntrace show --json` prints it."""
-        return turn_as_dict(self)
+    def to_dict(self, children: bool = True) -> dict[str, Any]:
+        """The turn as `turntrace show --json` prints it or, without `children`, as `turntrace list --json` does."""
+        return turn_as_dict(self, children)
+
+    def _repr_html_(self) -> str:
+        return waterfall(self)
 
     def __repr__(self) -> str:
         return f"<turn {self.trace_id} {self.root!r}>"

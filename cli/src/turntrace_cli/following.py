@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 import click
-from turntrace_analysis import InputError, Reader, Turn, default_folder, last_turn, turns_since
+from turntrace_analysis import EVERY_TURN, Filter, InputError, Reader, Turn, default_folder, last_turn, turns_since
 from turntrace_analysis.reading.files import files_in
 
 from turntrace_cli.reading import warn
@@ -22,10 +22,10 @@ _LATE_NS = 10 * 10**9  # how long after its end a turn may reach a recording
 class Follower:
     """Each `poll` returns the turns that have ended since the last one, and keeps `running` up to date."""
 
-    def __init__(self, paths: Sequence[str], everything: bool, session: str | None, trace: str | None) -> None:
-        self.paths, self.session, self.trace = paths, session, (trace or "").lower()
+    def __init__(self, paths: Sequence[str], everything: bool, wanted: Filter = EVERY_TURN) -> None:
+        self.paths, self.wanted = paths, wanted
         self.running: list[Turn] = []
-        self._starts_at_last_turn = not everything and session is None and trace is None
+        self._starts_at_last_turn = not everything and wanted == EVERY_TURN
         self._since = 0
         self._state: object = None
         self._warned: set[str] = set()
@@ -48,8 +48,7 @@ class Follower:
         else:
             turns = turns_since(reader, min(self._since, horizon))
         self._since = horizon
-        turns = [turn for turn in turns if turn.trace_id.startswith(self.trace)]
-        turns = [turn for turn in turns if self.session is None or turn.session_id == self.session]
+        turns = [turn for turn in turns if self.wanted.matches(turn)]
         self.running = [turn for turn in turns if turn.root.outcome == "running"]
         return self._new(turns)
 
@@ -97,7 +96,8 @@ def follow(follower: Follower, as_json: bool, colour: bool | None, fold: bool) -
                 if live_lines:
                     sys.stdout.write(f"\x1b[{live_lines}F\x1b[J")
                 for turn in ended:
-                    terminal.write([*rule(terminal.width) * bool(printed), *turn_lines(turn, terminal.width, fold)])
+                    separator = rule(terminal.width) if printed else []
+                    terminal.write([*separator, *turn_lines(turn, terminal.width, fold)])
                     printed += 1
                 if terminal.is_screen:
                     live = _live(follower.running, terminal)

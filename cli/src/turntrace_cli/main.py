@@ -7,9 +7,17 @@ import click
 
 from turntrace_cli import commands
 
+_JOBS = {
+    "Record": ("run", "listen", "send"),
+    "Explain a turn": ("show", "list", "report"),
+    "Look across turns": ("stats", "advise", "export"),
+    "Catch regressions": ("diff", "check"),
+    "Set up": ("plugins",),
+}
+
 
 class _UnusableInput(click.ClickException):
-    exit_code = 2  # 1 is kept for what `check` finds
+    exit_code = 2  # 1 is kept for what `check` and `diff` find
 
 
 class _Commands(click.Group):
@@ -22,6 +30,13 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         command.name = cmd_name
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                found = ((name, self.get_command(ctx, name)) for name in names)
+                formatter.write_dl([(name.ljust(width), each.get_short_help_str(120)) for name, each in found if each])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -39,4 +54,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="turntrace-cli", prog_name="turntrace")
 def main() -> None:
-    """See where an agent's turns spent their time: model, person, hook or tool."""
+    """See where an agent's time and money went, what changed, and what to fix first."""

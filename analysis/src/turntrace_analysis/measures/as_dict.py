@@ -26,9 +26,9 @@ def usage_json(usage: Usage) -> dict[str, Any]:
     }
 
 
-def turn_as_dict(turn: "Turn") -> dict[str, Any]:
+def turn_as_dict(turn: "Turn", children: bool = True) -> dict[str, Any]:
     root, within = turn.root, turn.within
-    nodes = {row.span: _node(row, root) for row in turn.rows}
+    nodes = {row.span: _node(row, root) for row in (turn.rows if children else turn.rows[:1])}
     nodes[root] |= {
         "trace_id": turn.trace_id,
         "session_id": turn.session_id,
@@ -41,7 +41,7 @@ def turn_as_dict(turn: "Turn") -> dict[str, Any]:
         "model_ms": {name: milliseconds(nanos) for name, nanos in turn.model_time.items()},
         "unreported": list(turn.unreported),
     }
-    for span, node in nodes.items():
+    for span, node in nodes.items() if children else ():
         node["children"] = [nodes[child] for child in span.children]
     return nodes[root]
 

@@ -1,57 +1,107 @@
 import json
 import sys
-from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import click
-from turntrace_analysis import Span, Trace, words
+from turntrace_analysis import EVERY_TURN, Filter, InputError, Span, Without, words
+from turntrace_analysis.comparison.budgets import Budget, Judgement
+from turntrace_analysis.comparison.figures import Figures, add_linked
 from turntrace_analysis.faults import FAULTS, Finding, findings
+from turntrace_analysis.scanning import Scanned, scan_traces
 
 from turntrace_cli import options
-from turntrace_cli.reading import open_reader
+from turntrace_cli.reading import open_reader, warn
+from turntrace_cli.views.budgets import budget_json, budget_lines
 from turntrace_cli.views.terminal import Line, Terminal, safe
 
 
 @click.command(epilog=options.PATHS_HELP)
 @options.paths
+@click.option(
+    "--max",
+    "limits",
+    multiple=True,
+    metavar="NAME=LIMIT",
+    help="A budget: p50 or p95 (3s, 800ms); for each turn cost_usd, input_tokens, model_calls or tool_calls; "
+    "or error_rate (2%). It can be repeated.",
+)
+@options.selection
 @options.as_json
 @options.colour
-def command(paths: tuple[str, ...], as_json: bool, colour: bool | None) -> None:
-    """Find broken edges in the trees, and exit 1 if there are any.
+def command(
+    paths: tuple[str, ...],
+    limits: tuple[str, ...],
+    wanted: Filter,
+    without: Without,
+    as_json: bool,
+    colour: bool | None,
+) -> None:
+    """Exit 1 if a budget is broken, or a tree has a broken edge.
 
-    A fault is a missing parent, a span that starts after its parent ended, an execution outside a tool, or a cycle
-    of parents. Spans that were swept, lost or aborted, or are outside any turn, are listed but are no fault.
+    A broken edge is a missing parent, a span that starts after its parent ended, an execution outside a tool, or a
+    cycle of parents. Spans that were swept, lost or aborted, or are outside any turn, are listed but are no fault.
+    A budget that cannot be judged does not pass.
     """
+    budgets = [Budget.parse(text) for text in limits]
     reader = open_reader(paths)
-    parts = reader.summarise(_inspect)
-    traces, spans = sum(part[0] for part in parts), sum(part[1] for part in parts)
-    found = [each for part in parts for each in part[2]]
-    if not traces:
-        raise reader.nothing_found()
+    parts, census = scan_traces(reader, wanted, partial(_inspect, wanted == EVERY_TURN, bool(budgets), without))
+    traces, spans = sum(part.traces for part in parts), sum(part.spans for part in parts)
+    if not traces and not budgets:
+        raise InputError(census.why_empty(reader, wanted))
+    found = [each for part in parts for each in part.findings]
     found.sort(key=lambda each: (each[0], *each[1].values()))
     faults = [each for _, each in found if each["kind"] in FAULTS]
     notes = [each for _, each in found if each["kind"] not in FAULTS]
+    judgements = _judge(budgets, parts)
+    broken = [each for each in judgements if each.verdict != "within"]
+    if budgets and not census.wanted:
+        warn(census.why_empty(reader, wanted))
 
     if as_json:
-        click.echo(json.dumps({"traces": traces, "spans": spans, "faults": faults, "notes": notes}))
+        result = {"traces": traces, "spans": spans, "faults": faults + list(map(budget_json, broken)), "notes": notes}
+        click.echo(json.dumps(result))
     else:
-        lines = [line for each in notes for line in _lines("note", "yellow", each)]
-        lines += [line for each in faults for line in _lines("fault", "red", each)]
-        verdict = words.count(len(faults), "fault") if faults else "No faults"
+        terminal = Terminal(sys.stdout, colour)
+        count = len(faults) + len(broken)
+        verdict = words.count(count, "fault") if count else "No faults"
         summary = f"{verdict} in {words.count(spans, 'span')} of {words.count(traces, 'trace')}."
-        Terminal(sys.stdout, colour).write([*lines, [(summary, "red" if faults else "green")]])
-    sys.exit(1 if faults else 0)
+        lines: list[Line] = [[(summary, "red" if count else "green")]]
+        lines += [line for each in judgements for line in budget_lines(each, terminal.width)]
+        lines += [line for each in faults for line in _lines("fault", "red", each)]
+        lines += [line for each in notes for line in _lines("note", "yellow", each)]
+        terminal.write(lines)
+    sys.exit(1 if faults or broken else 0)
 
 
-def _inspect(traces: Iterator[Trace]) -> tuple[int, int, list[tuple[int, dict[str, Any]]]]:
-    """How many traces and spans there are, and each finding with its time."""
-    count = spans = 0
-    found = []
-    for trace in traces:
-        count += 1
-        spans += len(trace.spans)
-        found += [(each.span.start, _describe(trace.trace_id, each)) for each in findings(trace)]
-    return count, spans, found
+@dataclass
+class _Inspection:
+    traces: int = 0
+    spans: int = 0
+    findings: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
+    """Each with its time."""
+    turns: list[Figures] = field(default_factory=list)
+    linked: list[Figures] = field(default_factory=list)
+
+
+def _inspect(every_trace: bool, has_budgets: bool, without: Without, scanned: Scanned) -> _Inspection:
+    result = _Inspection()
+    for trace, turns in scanned:
+        if turns or every_trace:
+            result.traces += 1
+            result.spans += len(trace.spans)
+            result.findings += [(each.span.start, _describe(trace.trace_id, each)) for each in findings(trace)]
+        if has_budgets:
+            result.turns += [Figures.of(turn, without) for turn in turns if not turn.stray and not turn.invoker_ids]
+            result.linked += [Figures.of(turn, without) for turn in trace.turns if turn.invoker_ids]
+    return result
+
+
+def _judge(budgets: list[Budget], parts: list[_Inspection]) -> list[Judgement]:
+    turns = [turn for part in parts for turn in part.turns]
+    add_linked(turns, (each for part in parts for each in part.linked))
+    return [budget.judge(turns) for budget in budgets]
 
 
 def _describe(trace_id: str, finding: Finding) -> dict[str, Any]:

@@ -2,7 +2,17 @@ import sys
 from collections.abc import Iterable
 
 import click
-from turntrace_analysis import NoTurn, Turn, last_turn, stream_turns, with_launched
+from turntrace_analysis import (
+    EVERY_TURN,
+    Filter,
+    NoTurn,
+    Turn,
+    Without,
+    duration_of,
+    last_turn,
+    stream_turns,
+    with_launched,
+)
 
 from turntrace_cli import options
 from turntrace_cli.reading import open_reader
@@ -12,8 +22,7 @@ from turntrace_cli.views import print_turns, turns_as_json
 @click.command(epilog=options.PATHS_HELP)
 @options.paths
 @click.option("--all", "everything", is_flag=True, help="Every turn, in order of start.")
-@options.session
-@click.option("--trace", metavar="ID", help="Only the turns of this trace. The beginning of the id is enough.")
+@options.selection
 @click.option("--slowest", metavar="N", type=click.IntRange(min=1), help="The N longest turns.")
 @click.option("--follow", "-f", is_flag=True, help="Keep watching, and print each turn as it ends.")
 @click.option("--no-fold", is_flag=True, help="List every span, even of a turn with 100 or more.")
@@ -22,8 +31,8 @@ from turntrace_cli.views import print_turns, turns_as_json
 def command(
     paths: tuple[str, ...],
     everything: bool,
-    session: str | None,
-    trace: str | None,
+    wanted: Filter,
+    without: Without,
     slowest: int | None,
     follow: bool,
     no_fold: bool,
@@ -39,13 +48,13 @@ def command(
             raise click.UsageError("--follow cannot be used with --slowest, or on standard input.")
         from turntrace_cli import following
 
-        following.follow(following.Follower(paths, everything, session, trace), as_json, colour, fold=not no_fold)
+        following.follow(following.Follower(paths, everything, wanted), as_json, colour, fold=not no_fold)
         return
     reader = open_reader(paths)
     turns: Iterable[Turn]
     try:
-        if everything or slowest or session is not None or trace is not None:
-            turns = stream_turns(reader, session=session, trace=trace, slowest=slowest)
+        if everything or slowest or wanted != EVERY_TURN:
+            turns = stream_turns(reader, wanted, slowest=slowest, without=without)
         else:
             turns = last_turn(reader)
     except NoTurn as answer:
@@ -54,9 +63,10 @@ def command(
     if as_json:
         sys.stdout.writelines(turns_as_json(turns))
     else:
-        print_turns(_slowest_first(list(turns)) if slowest else turns, sys.stdout, colour=colour, fold=not no_fold)
+        turns = _slowest_first(list(turns), without) if slowest else turns
+        print_turns(turns, sys.stdout, colour=colour, fold=not no_fold)
 
 
-def _slowest_first(turns: list[Turn]) -> list[Turn]:
-    chosen = sorted((turn for turn in turns if not turn.invoker), key=lambda turn: -turn.root.duration)
+def _slowest_first(turns: list[Turn], without: Without) -> list[Turn]:
+    chosen = sorted((turn for turn in turns if not turn.invoker), key=lambda turn: -duration_of(turn, without))
     return list(dict.fromkeys([each for turn in chosen for each in with_launched([turn])] + turns))

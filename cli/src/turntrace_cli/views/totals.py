@@ -1,112 +1,103 @@
 """What `stats` prints."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from turntrace_analysis import CATEGORIES, milliseconds, usage_json, words
-from turntrace_analysis.totals import Group, Totals
+from turntrace_analysis import Totals, words
+from turntrace_analysis.groups import Group, ModelGroup, cache_hit_rate
+from turntrace_analysis.measures.causes import Cause
 
 from turntrace_cli.views.categories import category_lines
-from turntrace_cli.views.terminal import Line, cells, fit, flow, safe
+from turntrace_cli.views.layout import paragraph, table
+from turntrace_cli.views.terminal import Line, Piece, fit, flow, safe
 
-_TABLES = {"models": "model", "tools": "tool", "hooks": "hook", "subagents": "subagent", "custom_types": "type"}
+_TITLES = {"models": "model", "tools": "tool", "hooks": "hook", "subagents": "subagent", "custom_types": "type"}
 _COLUMNS = ("count", "p50", "p95", "errors", "tokens in", "out", "cost")
 _UNNAMED = "(unnamed)"
 MAX_ROWS = 40
-
-
-def totals_json(totals: Totals) -> dict[str, Any]:
-    p50, p95 = totals.turns.percentiles(50, 95)
-    return {
-        "turns": len(totals.turns.durations),
-        "linked_subagents": totals.linked_subagents,
-        "spans": totals.spans,
-        "errors": totals.turns.errors,
-        "duration_ms": milliseconds(totals.time.total()),
-        "p50_ms": milliseconds(p50),
-        "p95_ms": milliseconds(p95),
-        "time_ms": {name: milliseconds(nanos) for name, nanos in _time(totals).items()},
-        "model_ms": {name: milliseconds(nanos) for name, nanos in totals.model_time.items()},
-        "unreported": _unreported(totals),
-        "usage": usage_json(totals.usage),
-        "usage_outside_turns": usage_json(totals.usage_outside_turns),
-        **{table: [_group_json(name, group) for name, group in _ranked(totals, table)] for table in _TABLES},
-    }
-
-
-def _group_json(name: str, group: Group) -> dict[str, Any]:
-    p50, p95 = group.percentiles(50, 95)
-    return {
-        "name": name or None,
-        "count": len(group.durations),
-        "total_ms": milliseconds(sum(group.durations)),
-        "p50_ms": milliseconds(p50),
-        "p95_ms": milliseconds(p95),
-        "errors": group.errors,
-        "usage": usage_json(group.usage),
-    }
+MAX_FAILURES = 10
 
 
 def totals_lines(totals: Totals, width: int) -> Iterator[Line]:
-    turns, linked = totals.turns, totals.linked_subagents
+    yield from paragraph(totals.summary, "bold", width)
+    turns = totals.turns
     p50, p95 = map(words.duration, turns.percentiles(50, 95))
     parts = [
-        words.count(len(turns.durations), "turn") + (f" (p50 {p50}, p95 {p95})" if turns.durations else ""),
+        words.count(len(turns.durations), "turn") if totals.groups else "",
+        f"p50 {p50}, p95 {p95}" if turns.durations else "",
         f"{turns.errors} failed" if turns.errors else "",
-        words.count(linked, "linked subagent") if linked else "",
         words.count(totals.spans, "span"),
-        f"{words.duration(totals.time.total())} in all" if totals.time.total() else "",
+        "people's waits left out" if totals.without else "",
     ]
-    yield from ([(text, "bold")] for text in flow(parts, width))
-    yield from ([(text, "")] for text in flow(words.usage_parts(totals.usage), width))
+    yield from ([(text, "")] for text in flow(parts, width))
+    yield from ([(text, "")] for text in flow(_usage_parts(totals), width))
     if not (outside := totals.usage_outside_turns).is_empty:
         parts = [f"of which outside any turn: {words.count(outside.calls, 'call')}", words.tokens(outside)]
         yield from ([(text, "dim")] for text in flow([*parts, words.cost(outside)], width))
+    if totals.groups:
+        yield from _group_lines(totals, width)
     if totals.time.total():
         yield []
-        yield from category_lines(_time(totals), width, totals.model_time, totals.unreported)
+        time = {name: nanos for name, nanos in totals.turns.time_in_order.items() if name != totals.without}
+        yield from category_lines(time, width, totals.model_time, totals.unreported)
         partly = [
             f"{name} in {words.count(totals.unreported[name], 'turn')}"
-            for name in _unreported(totals)
+            for name in totals.unreported_categories
             if totals.time[name]
         ]
         if partly:
             yield fit([(f"  not reported: {', '.join(partly)}", "dim")], width)
+    yield from _span_tables(totals, width)
+    yield from _model_speeds(totals, width)
+    yield from _failure_lines(totals, width)
 
-    tables = {title: _ranked(totals, table) for table, title in _TABLES.items()}
+
+def _usage_parts(totals: Totals) -> list[str]:
+    rate = cache_hit_rate(totals.usage)
+    return [*words.usage_parts(totals.usage), "" if rate is None else f"cache hit rate {rate:.0%}"]
+
+
+def _group_lines(totals: Totals, width: int) -> Iterator[Line]:
+    groups = totals.ranked_groups()
+    shown = groups[-MAX_ROWS:] if totals.by in ("day", "hour") else groups[:MAX_ROWS]
+    rows = [_cells("(none)" if value is None else value or "(empty)", group) for value, group in shown]
+    yield []
+    yield from table((safe(totals.by or ""), "turns", *_COLUMNS[1:]), rows, width)
+    yield from _more(len(groups) - len(shown))
+    if totals.has_overlap:
+        yield from paragraph(f"A whole turn counts under each {totals.by} that it has.", "dim", width)
+
+
+def _span_tables(totals: Totals, width: int) -> Iterator[Line]:
+    tables = {title: totals.ranked(name) for name, title in _TITLES.items()}
     rows = {title: [_cells(*each) for each in groups[:MAX_ROWS]] for title, groups in tables.items() if groups}
-    everything = [("subagent", *_COLUMNS), *(row for table in rows.values() for row in table)]
-    longest_name, *widths = (max(map(cells, column)) for column in zip(*everything, strict=True))
-    name_width = max(8, min(longest_name, width - sum(widths) - 2 * len(widths)))
-    for title, table in rows.items():
+    everything = [[(text, "") for text in ("subagent", *_COLUMNS)], *(row for each in rows.values() for row in each)]
+    for title, its_rows in rows.items():
+        has_usage = any(row[-1][0] for row in its_rows)
+        columns = _COLUMNS if has_usage else _COLUMNS[: _COLUMNS.index("tokens in")]
         yield []
-        shown = len(_COLUMNS) if any(row[-1] for row in table) else _COLUMNS.index("tokens in")
-        for number, (name, *figures) in enumerate([(title, *_COLUMNS[:shown]), *table]):
-            line = fit([(name, "" if number else "bold")], name_width)
-            for column, text, room in zip(_COLUMNS, figures, widths, strict=False):
-                is_quiet = not number or text in ("0", "unknown")
-                line.append((text.rjust(room + 2), "dim" if is_quiet else "red" if column == "errors" else ""))
-            yield line
-        if hidden := tables[title][MAX_ROWS:]:
-            yield [(f"and {len(hidden)} more, which --json lists", "dim")]
+        yield from table((title, *columns), its_rows, width, aligned_with=everything)
+        yield from _more(len(tables[title]) - MAX_ROWS)
 
 
-def _cells(name: str, group: Group) -> tuple[str, ...]:
+def _cells(name: str, group: Group) -> list[Piece]:
     usage = group.usage
     more = "+" if usage.unreported else ""
-    used = (
+    used = [
         _short(usage.input_tokens) + more if usage.has_tokens else "unknown",
         _short(usage.output_tokens) + more if usage.has_tokens else "unknown",
         words.cost(usage) if usage.has_cost else "unknown",
-    )
+    ]
     times = map(words.duration, group.percentiles(50, 95)) if group.durations else ["unknown"] * 2
-    return (
-        safe(name) or _UNNAMED,
-        str(len(group.durations) or "unknown"),
-        *times,
-        str(group.errors),
-        *([""] * 3 if usage.is_empty else used),
-    )
+    return [
+        (safe(name) or _UNNAMED, ""),
+        *map(_figure, (str(len(group.durations) or "unknown"), *times)),
+        (str(group.errors), "red" if group.errors else "dim"),
+        *map(_figure, [""] * 3 if usage.is_empty else used),
+    ]
+
+
+def _figure(text: str) -> Piece:
+    return text, "dim" if text in ("0", "unknown") else ""
 
 
 def _short(tokens: int) -> str:
@@ -114,16 +105,40 @@ def _short(tokens: int) -> str:
     return f"{tokens:,}" if tokens < 10**6 else f"{tokens / 1e6:.1f}M" if tokens < 10**9 else f"{tokens / 1e9:.2f}B"
 
 
-def _ranked(totals: Totals, table: str) -> list[tuple[str, Group]]:
-    return sorted(getattr(totals, table).items(), key=lambda item: (-sum(item[1].durations), item[0]))
+def _model_speeds(totals: Totals, width: int) -> Iterator[Line]:
+    rows = [_speed_cells(name, totals.models[name]) for name, _ in totals.ranked("models")[:MAX_ROWS]]
+    if any(text != "unknown" for row in rows for text, _ in row[1:]):
+        yield []
+        yield from table(("model", "first token p50", "p95", "tokens a second", "cache hits"), rows, width)
 
 
-def _unreported(totals: Totals) -> list[str]:
-    """The categories that some turn does not report."""
-    return [name for name in CATEGORIES if totals.unreported[name]]
+def _speed_cells(name: str, model: ModelGroup) -> list[Piece]:
+    figures = model.to_dict()
+    first_tokens = figures["first_token_p50_ms"], figures["first_token_p95_ms"]
+    texts = [
+        *("unknown" if each is None else words.duration(each * 1e6) for each in first_tokens),
+        "unknown" if figures["tokens_per_second"] is None else f"{figures['tokens_per_second']:,.0f}",
+        "unknown" if figures["cache_hit_rate"] is None else f"{figures['cache_hit_rate']:.0%}",
+    ]
+    return [(safe(name) or _UNNAMED, ""), *map(_figure, texts)]
 
 
-def _time(totals: Totals) -> dict[str, int]:
-    """The five categories, then the custom ones by name, whatever order the input had."""
-    items = list(totals.time.items())
-    return dict(items[:5] + sorted(items[5:]))
+def _failure_lines(totals: Totals, width: int) -> Iterator[Line]:
+    failures = totals.failures.to_list()
+    if failures:
+        yield []
+        yield [("failures", "bold")]
+    indent = len(str(failures[0]["count"])) + 2 if failures else 0
+    for each in failures[:MAX_FAILURES]:
+        where = "turn" if each["type"] == "interaction" else str(Cause(each["type"], (each["name"] or "")[:60]))
+        sentence = f"{where}: {(each['error'] or 'no cause was recorded')[:300]}"
+        for number, line in enumerate(paragraph(sentence, "", width - indent)):
+            yield [(("" if number else f"{each['count']}  ").rjust(indent), "red"), *line]
+        example = f"in {words.count(each['turns'], 'turn')}, last in trace {safe(each['example'])}"
+        yield fit([(" " * indent + example, "dim")], width)
+    yield from _more(len(failures) - MAX_FAILURES)
+
+
+def _more(hidden: int) -> Iterator[Line]:
+    if hidden > 0:
+        yield [(f"and {hidden} more, which --json lists", "dim")]

@@ -1,13 +1,13 @@
 """A turn as text: the biggest cause, the tree, and where the time went."""
 
-import textwrap
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from turntrace_analysis import UNTYPED, Span, Turn, Usage, Within, with_launched, words
+from turntrace_analysis import UNTYPED, Span, Turn, Usage, Within, advise, with_launched, words
 
 from turntrace_cli.views.categories import category_lines
-from turntrace_cli.views.terminal import Line, Terminal, cells, fit, flow, safe
+from turntrace_cli.views.layout import paragraph
+from turntrace_cli.views.terminal import Line, Terminal, flow, safe
 from turntrace_cli.views.waterfall import Waterfall, invocation_kind
 
 
@@ -26,9 +26,9 @@ def rule(width: int) -> list[Line]:
 
 
 def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
-    yield from _paragraph(turn.summary, "bold", width)
+    yield from paragraph(turn.summary, "bold", width)
     if turn.within:
-        yield from _paragraph(_surroundings(turn, turn.within), "", width)
+        yield from paragraph(_surroundings(turn, turn.within), "", width)
     yield from ([(text, "dim")] for text in flow(_identity(turn), width))
     yield []
     waterfall = Waterfall(turn, width, fold)
@@ -50,12 +50,9 @@ def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
             total.add(each.usage)
         parts = [f"with {words.count(len(turns) - 1, 'linked subagent')}: {words.tokens(total)}", words.cost(total)]
         yield from ([(text, "")] for text in flow(parts, width))
-
-
-def _paragraph(sentence: str, style: str, width: int) -> Iterator[Line]:
-    sentence = safe(sentence)
-    for text in textwrap.wrap(sentence, width * len(sentence) // cells(sentence), break_on_hyphens=False):
-        yield fit([(text, style)], width)
+    if turn.root.outcome != "running" and (findings := advise([turn]).findings):
+        yield []
+        yield from paragraph(f"To save {findings[0].saving}: {findings[0].message}", "", width)
 
 
 def _surroundings(turn: Turn, within: Within) -> str:

@@ -1,0 +1,216 @@
+"""Adds up what each change would save over many turns, and ranks the findings."""
+
+import functools
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from typing import Any, NamedTuple
+
+import msgspec
+
+from turntrace_analysis.advice.advisor import Advisor, Change
+from turntrace_analysis.advice.replay import Replay
+from turntrace_analysis.measures import notebook, words
+from turntrace_analysis.measures.as_dict import milliseconds
+from turntrace_analysis.measures.causes import Without, checked, duration_of
+from turntrace_analysis.spans import Span
+from turntrace_analysis.turn import Turn
+
+MIN_SHARE = 0.02
+_MIN_SAVING_NS = 1_000_000  # in a turn; less is within the noise of the clocks
+
+_logger = logging.getLogger("turntrace")
+
+
+@functools.cache
+def installed() -> dict[str, Advisor]:
+    found = {}
+    for entry in entry_points(group="turntrace.advisors"):
+        try:
+            advisor = entry.load()
+            if not isinstance(advisor, Advisor):
+                raise TypeError("it is not a turntrace_analysis.Advisor")
+            found[advisor.kind] = advisor
+        except Exception as error:
+            _logger.warning("turntrace: the advisor %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
+    return found
+
+
+class Finding(NamedTuple):
+    kind: str
+    name: str
+    saves_ms: float | None
+    saves_usd: float
+    turns: int
+    example: str
+    """The trace id of the turn that would gain most."""
+    message: str
+    time_share: float
+    cost_share: float
+
+    @property
+    def share(self) -> float:
+        return max(self.time_share, self.cost_share)
+
+    @property
+    def saving(self) -> str:
+        """Such as `2.1 s (14% of the time)`."""
+        parts = []
+        if self.saves_ms and self.time_share >= 0.005:
+            parts.append(f"{words.duration(self.saves_ms * 1e6)} ({self.time_share:.0%} of the time)")
+        if self.cost_share >= 0.005:
+            parts.append(f"{words.dollars(self.saves_usd)} ({self.cost_share:.0%} of the cost)")
+        return " and ".join(parts)
+
+
+class _Saving(msgspec.Struct):
+    nanos: int = 0
+    usd: float = 0.0
+    turns: int = 0
+    best: tuple[int, float, str] = (0, 0.0, "")
+    evidence: Counter[str] = msgspec.field(default_factory=Counter)
+
+    def add(self, nanos: int, usd: float, turns: int, best: tuple[int, float, str]) -> None:
+        self.nanos += nanos
+        self.usd += usd
+        self.turns += turns
+        self.best = max(self.best, best)
+
+
+class Advice:
+    """What to fix first. Give it turns with `add`."""
+
+    def __init__(self, without: Without = None) -> None:
+        self.without = checked(without)
+        self.turns = 0
+        self.duration = 0
+        self.cost_usd = 0.0
+        self.savings: dict[tuple[str, str], _Saving] = {}
+        self.broken: dict[str, str] = {}
+        """The kinds whose advisors raised, with the error. They have no findings."""
+
+    def add(self, turn: Turn) -> None:
+        """A linked subagent or a stray can save money but no time, as nobody waited for it."""
+        is_awaited = not turn.stray and not turn.invoker_ids
+        self.cost_usd += turn.usage.cost_usd
+        if is_awaited:
+            self.turns += 1
+            self.duration += duration_of(turn, self.without)
+        replay, before = None, turn.root.duration
+        left_out = {span: span.end for span in turn.spans if span.category == self.without} if self.without else {}
+        for key, change in self._changes(turn).items():
+            nanos = 0
+            if is_awaited and (change.skip or change.together):
+                if replay is None:
+                    replay = Replay(turn.root)
+                    before = replay.duration(left_out) if left_out else before
+                nanos = max(0, before - replay.duration(change.skip | left_out, change.together))
+            usd = change.saves_usd + _cost_of_skipped(turn, change.skip)
+            saving = self._saving(key)
+            if change.evidence:
+                saving.evidence.update(change.evidence)
+            if nanos >= _MIN_SAVING_NS or usd:
+                saving.add(nanos, usd, 1, (nanos, usd, turn.trace_id))
+
+    def _changes(self, turn: Turn) -> dict[tuple[str, str], Change]:
+        merged: dict[tuple[str, str], Change] = {}
+        for kind, advisor in installed().items():
+            try:
+                for change in advisor.changes(turn):
+                    if (whole := merged.get((kind, change.name))) is None:
+                        whole = merged[kind, change.name] = Change(change.name)
+                    whole.skip.update(change.skip)
+                    whole.together += change.together
+                    whole.saves_usd += change.saves_usd
+                    whole.evidence += change.evidence
+            except Exception as error:
+                self.broken[kind] = repr(error)
+        return merged
+
+    def _saving(self, key: tuple[str, str]) -> _Saving:
+        if key not in self.savings:
+            self.savings[key] = _Saving()
+        return self.savings[key]
+
+    def merge(self, other: "Advice") -> None:
+        self.turns += other.turns
+        self.duration += other.duration
+        self.cost_usd += other.cost_usd
+        self.broken |= other.broken
+        for key, theirs in other.savings.items():
+            saving = self._saving(key)
+            saving.add(theirs.nanos, theirs.usd, theirs.turns, theirs.best)
+            saving.evidence.update(theirs.evidence)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Best first: by the share of the time or of the cost that each would save, whichever is larger."""
+        found = (self._finding(kind, name, saving) for (kind, name), saving in self.savings.items())
+        return sorted(filter(None, found), key=lambda finding: (-finding.share, finding.kind, finding.name))
+
+    def _finding(self, kind: str, name: str, saving: _Saving) -> Finding | None:
+        time_share = saving.nanos / self.duration if self.duration else 0.0
+        cost_share = saving.usd / self.cost_usd if self.cost_usd else 0.0
+        if kind in self.broken or max(time_share, cost_share) < MIN_SHARE:
+            return None
+        advisor = installed()[kind]
+        evidence = Counter(dict(sorted(saving.evidence.items())))  # so that ties do not depend on the input's order
+        name = name or ", ".join(word for word, _ in evidence.most_common(3))
+        try:
+            message = advisor.message(name, evidence)
+        except Exception as error:
+            self.broken[kind] = repr(error)
+            return None
+        if message is None:
+            return None
+        saves_ms = milliseconds(saving.nanos) if advisor.saves_time else None
+        figures = saves_ms, round(saving.usd, 10), saving.turns, saving.best[2]
+        return Finding(kind, name, *figures, message, round(time_share, 6), round(cost_share, 6))
+
+    @property
+    def summary(self) -> str:
+        turns = words.count(self.turns, "turn")
+        if not (findings := self.findings):
+            return f"Nothing found in {turns} would save {MIN_SHARE:.0%} of the time or of the cost."
+        best = findings[0]
+        return f"Fix {best.kind.replace('_', ' ')} ({best.name[:60]}) first: over {turns}, that saves {best.saving}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `turntrace advise --json` prints."""
+        return {
+            "summary": self.summary,
+            "turns": self.turns,
+            "duration_ms": milliseconds(self.duration),
+            "cost_usd": round(self.cost_usd, 10),
+            "findings": [finding._asdict() for finding in self.findings],
+        }
+
+    def __repr__(self) -> str:
+        return f"<advice: {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        rows = [(each.kind, each.saving, each.message, each.example) for each in self.findings]
+        return notebook.answer(self.summary, notebook.table(("finding", "saves", "what to do", "example"), rows))
+
+
+def _cost_of_skipped(turn: Turn, skip: dict[Span, int]) -> float:
+    """Of the model calls in and beneath the spans that do not run."""
+    dropped = {span for span, until in skip.items() if until >= span.end and (span.call or span.children)}
+    if not dropped:
+        return 0.0
+    cost = 0.0
+    for row in turn.rows:
+        if row.span.parent in dropped:
+            dropped.add(row.span)
+        if row.usage and row.span in dropped:
+            cost += row.usage.cost_usd
+    return cost
+
+
+def advise(turns: Iterable[Turn], *, without: Without = None) -> Advice:
+    """What `turntrace advise` says about these turns."""
+    advice = Advice(without)
+    for turn in turns:
+        advice.add(turn)
+    return advice

@@ -1,0 +1,1 @@
+"""Holds turns against other turns (`diff`) or against limits (`check --max`)."""

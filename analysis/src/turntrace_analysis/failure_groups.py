@@ -1,0 +1,81 @@
+"""Failures across turns, grouped by their cause."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from turntrace_analysis.measures.causes import cause_of
+from turntrace_analysis.spans import UNCOUNTED, Span
+from turntrace_analysis.turn import Turn
+
+_VARYING = re.compile(r"\b(?=[0-9a-fA-F-]*\d)[0-9a-fA-F-]{8,}\b|\d+")  # ids and numbers
+_MAX_MESSAGE = 200
+_LOST = "lost: its process died"
+
+
+class _Group(msgspec.Struct):
+    count: int
+    turns: int
+    latest: tuple[int, str, str]
+    """The start, the trace id and the error of the most recent."""
+
+
+class FailureGroups:
+    def __init__(self) -> None:
+        self.groups: dict[tuple[str, ...], _Group] = {}
+
+    def add(self, turn: Turn, failed: list[Span]) -> None:
+        """`failed` are the turn's spans whose outcome is `failed` or `lost`."""
+        seen = set()
+        for span, cause, error in _origins(failed):
+            key = (*cause_of(span), *cause)
+            self._add(key, _Group(1, key not in seen, (span.start, turn.trace_id, error)))
+            seen.add(key)
+
+    def merge(self, other: "FailureGroups") -> None:
+        for key, group in other.groups.items():
+            self._add(key, group)
+
+    def _add(self, key: tuple[str, ...], more: _Group) -> None:
+        group = self.groups.setdefault(key, _Group(0, 0, more.latest))
+        group.count += more.count
+        group.turns += more.turns
+        group.latest = max(group.latest, more.latest)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """The commonest first."""
+        return [
+            {
+                "type": key[0],
+                "name": key[1] or None,
+                "error": group.latest[2] or None,
+                "count": group.count,
+                "turns": group.turns,
+                "example": group.latest[1],
+            }
+            for key, group in sorted(self.groups.items(), key=lambda item: (-item[1].count, item[0]))
+        ]
+
+
+def _origins(failed: list[Span]) -> Iterator[tuple[Span, tuple[str, ...], str]]:
+    """An error that passes up through several spans counts once, where it began."""
+    beneath: dict[Span | None, set[str]] = {}  # the kinds of error that a span's children had
+    for span in reversed(failed):
+        if span.type in UNCOUNTED:
+            continue
+        failure = span.failure
+        cause: tuple[str, ...]
+        if failure is None:
+            kind, cause, error = _LOST, (_LOST,), _LOST
+        else:
+            message = _VARYING.sub("#", failure.message[:_MAX_MESSAGE])
+            # The place says more than the message, which often has a name in it.
+            kind, error = failure.type or message, str(failure)
+            facts = failure.http_status, failure.code, failure.reason, failure.exit_code
+            cause = (failure.type, failure.place or message, *facts)
+        inner = beneath.get(span)
+        if not inner or (kind and kind not in inner):
+            yield span, cause, error
+        beneath.setdefault(span.parent, set()).add(kind)
