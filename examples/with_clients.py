@@ -1,21 +1,35 @@
-"""A turn that calls both model clients, offline against a scripted model: `turntrace run examples/with_clients.py`."""
+"""A loop written by hand on the openai client, with no tracing code: `turntrace run examples/with_clients.py`."""
 
-import anthropic
+import json
+import time
+
 import openai
-import turntrace
-from scripted_model import Reply, ScriptedModel
+from scripted_model import Call, Reply, ScriptedModel
 
+QUESTION = "What is the weather in Oslo?"
 SCRIPT = {
-    "Name this project": [Reply("Lantern", delay=0.2, input_tokens=1200, cache_read_tokens=1000)],
-    "Is Lantern a good name?": [Reply("It is short and easy to say.", chunk_delay=0.03, output_tokens=40)],
+    QUESTION: [
+        Reply(calls=[Call("get_weather", city="Oslo")], delay=0.2, failures=[429], input_tokens=1200),
+        Reply("It is snowing.", delay=0.1, input_tokens=1300, cache_read_tokens=1000),
+    ]
 }
+TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object"}}}]
+
+
+def get_weather(city):
+    time.sleep(0.3)
+    return f"Snow in {city}"
+
 
 with ScriptedModel(SCRIPT) as model:
-    gpt = openai.OpenAI(base_url=model.url, api_key="unused")
-    claude = anthropic.Anthropic(base_url=model.anthropic_url, api_key="unused")
-
-    with turntrace.interaction():
-        name = gpt.responses.create(model="gpt-4o", input="Name this project").output_text
-        question = [{"role": "user", "content": f"Is {name} a good name?"}]
-        with claude.messages.stream(model="claude-sonnet-4-5", messages=question, max_tokens=200) as stream:
-            print(name, "-", stream.get_final_text())
+    client = openai.OpenAI(base_url=model.url, api_key="unused")
+    history = [{"role": "user", "content": QUESTION}]
+    while True:
+        answer = client.chat.completions.create(model="gpt-4o", messages=history, tools=TOOLS).choices[0].message
+        history.append(answer)
+        if not answer.tool_calls:
+            break
+        for call in answer.tool_calls:
+            result = get_weather(**json.loads(call.function.arguments))
+            history.append({"role": "tool", "tool_call_id": call.id, "content": result})
+    print(answer.content)

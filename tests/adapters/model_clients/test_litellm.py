@@ -1,6 +1,7 @@
 """LiteLLM's routes, against the scripted model."""
 
 import os
+import pickle
 
 # Without these, LiteLLM fetches its tables from the network.
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")
@@ -153,6 +154,10 @@ def test_an_answer_from_litellms_cache_costs_nothing(traces, server, monkeypatch
         litellm.completion(**target(server, "anthropic/claude-sonnet-4-5"), messages=ASK, caching=True)
 
     assert [span.attributes["turntrace.cost_usd"] > 0 for span in traces.find("llm_request")] == [True, False]
+
+
+def test_its_functions_can_still_be_sent_to_a_process_pool(traces):
+    assert pickle.loads(pickle.dumps(litellm.completion)) is litellm.completion
 
 
 def test_a_function_that_was_imported_before_configure_is_traced(python):

@@ -88,34 +88,36 @@ def _traced(api: type[LiteLLMCall], positional: tuple[str, ...], is_async: bool,
     return _wrappers[original]
 
 
-def _both(owner: Any, name: str, api: type[LiteLLMCall], *positional: str, kind: type[Patch] = Patch) -> list[AnyPatch]:
-    """The patches of a function and of its async twin."""
-    wrap = functools.partial(_traced, api, positional)
-    return [kind(owner, name, functools.partial(wrap, False)), kind(owner, f"a{name}", functools.partial(wrap, True))]
-
-
-class _RouterPatch(Patch):
-    """In newer versions, the router's metaclass serves its methods, so they are in no class's namespace."""
-
+class _PublicPatch(Patch):
     def apply(self) -> None:
-        original = getattr(self.owner, self.name)
-        setattr(self.owner, self.name, functools.wraps(original)(self.wrap(original)))
+        original = getattr(self.owner, self.name)  # a router's methods may come from its metaclass
+        wrapper = functools.wraps(original)(self.wrap(original))
+        if isinstance(self.owner, ModuleType):
+            wrapper.__module__ = self.owner.__name__  # where `pickle` looks for it, on its way to a process pool
+        setattr(self.owner, self.name, wrapper)
+
+
+def _both(owner: Any, name: str, api: type[LiteLLMCall], *positional: str) -> list[AnyPatch]:
+    """The patches of a function and of its async twin."""
+    return [
+        _PublicPatch(owner, name, functools.partial(_traced, api, positional, False)),
+        _PublicPatch(owner, f"a{name}", functools.partial(_traced, api, positional, True)),
+    ]
 
 
 def _reach_earlier_imports(module: ModuleType) -> list[AnyPatch]:
     """`from litellm import completion` usually comes before `configure()`, and keeps the function as it was then."""
-    patches: list[AnyPatch] = []
     for name, other in list(sys.modules.items()):
         if type(other) is ModuleType and name.partition(".")[0] != module.__name__:
             for alias, value in list(vars(other).items()):
                 if type(value) is FunctionType and value in _wrappers:
-                    patches.append(Patch(other, alias, _wrappers.__getitem__))
-    return patches
+                    setattr(other, alias, _wrappers[value])
+    return []
 
 
 def _router(router: ModuleType) -> list[AnyPatch]:
     """Its retries and fallbacks are the attempts of one call."""
-    return _both(router.Router, "completion", Chat, "self", "model", "messages", kind=_RouterPatch)
+    return _both(router.Router, "completion", Chat, "self", "model", "messages")
 
 
 def _messages(messages: ModuleType) -> list[AnyPatch]:

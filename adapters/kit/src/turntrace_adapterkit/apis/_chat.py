@@ -49,16 +49,17 @@ class Chat(ModelCall):
         if not self._named and get(event, "model"):  # Azure's first chunk has none
             self._named = True
             self.note_identity(event)
-        choices = get(event, "choices")
-        is_last = not choices or self.finished
+        look: Any = dict.get if isinstance(event, dict) else getattr  # as `get`, but this runs for every token
+        choices = look(event, "choices", None)
+        is_last = not choices or self.finished or look(event, "usage", None)
         for choice in choices or ():
-            delta = get(choice, "delta")
+            delta = look(choice, "delta", None) or {}
             if not self.has_content and (any(map(fields_of(delta).get, _CONTENT)) or get(choice, "text")):
                 self.note_content()
-            if not get(delta, "content") or get(delta, "tool_calls"):
+            if look(delta, "tool_calls", None) or look(delta, "function_call", None):
                 self._read_calls(fields_of(delta))
-            is_last = is_last or get(choice, "finish_reason")
-        if is_last or get(event, "usage"):
+            is_last = is_last or look(choice, "finish_reason", None)
+        if is_last:
             self._read_end(fields_of(event))
 
     def is_cut_short(self) -> bool:
