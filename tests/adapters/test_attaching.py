@@ -101,5 +101,5 @@ print(type(toy.__loader__).__name__, toy.__spec__.loader is toy.__loader__)
 def test_the_example_runs_offline(tmp_path):
     command = [sys.executable, "-m", "turntrace_cli", "run", ROOT / "examples/with_clients.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
-    assert done.stdout == "Lantern - It is short and easy to say.\n"
-    assert recorded(tmp_path) == ["turntrace.llm_request", "turntrace.llm_request", "turntrace.interaction"]
+    assert done.stdout == "It is snowing.\n"
+    assert recorded(tmp_path) == [f"turntrace.{name}" for name in ("llm_request", "tool", "llm_request", "interaction")]
