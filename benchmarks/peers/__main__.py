@@ -24,7 +24,7 @@ ROUND_SPANS = 1536  # three full batches, and within the SDK's default queue
 START_ROUNDS = min(ROUNDS, 7)
 # Each library's title, and the most that a span of ours may cost against one of its own.
 PEERS = {
-    "util_genai": ("opentelemetry-util-genai", 1.0),
+    "util_genai": ("opentelemetry-util-genai", 0.5),
     "traceloop": ("Traceloop", 0.5),
     "openinference": ("OpenInference", 0.5),
     "langfuse": ("Langfuse", 0.5),
@@ -64,7 +64,7 @@ def measure_spans(entrants, tallies):
     print()
     for name, (title, target) in OTHERS.items():
         report_pair(f"Per span, against {title}", results["turntrace"], results[name], target)
-    report_pair("With metrics and logs too, against the SDK by hand", results["all_signals"], results["sdk"])
+    report_pair("With metrics and logs, against the same by hand", results["all_signals"], results["sdk_signals"], 0.6)
 
 
 def start(entrant):
@@ -90,7 +90,7 @@ def measure_starts(entrants):
     print()
     for name, (title, _) in OTHERS.items():
         show(f"Import and set-up, against {title}", "turntrace", name, 1.0 if name in PEERS else None)
-    show("With metrics and logs too, against the SDK by hand", "all_signals", "sdk")
+    show("With metrics and logs, against the same by hand", "all_signals", "sdk_signals")
     show("Import alone, against the SDK's trace package", "our_import", "sdk_import", 1.0)
     print()
     # Work that a library puts off until its first span shows here.
@@ -112,6 +112,9 @@ def main(parts):
             arguments = f"benchmarks.peers.libraries.with_{name}", str(turns_file) if name in PEERS else ""
             entrants[name] = Entrant(python, arguments, f"{url}/{name}")
         entrants["all_signals"] = entrants["turntrace"]._replace(url=f"{url}/all_signals", has_all_signals=True)
+        entrants["sdk_signals"] = Entrant(
+            entrants["sdk"].python, ("benchmarks.peers.libraries.with_sdk_signals", ""), f"{url}/sdk_signals", True
+        )
         if "spans" in parts:
             measure_spans(entrants, tallies)
         if "start" in parts:

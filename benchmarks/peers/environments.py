@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.harness import ROOT
 
 PINS = tomllib.loads(Path(__file__).with_name("versions.toml").read_text())
-MEMBERS = ("core", "cli", "plugins/*", "adapters/*")
+MEMBERS = ("core", "plugins/*", "adapters/*", "analysis", "cli")
 
 
 def uv(*arguments):

@@ -10,30 +10,45 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from turntrace import Config
 
 from ._screening import OUR_SCOPE, Screening
-from .otlp import Attribute, Event, Link, LogRecord, Record, Resource, Scope, Status, Value
+from .otlp import Attribute, Event, Link, LogRecord, Record, Resource, Scope, Status, Value, plain, wrapped
 
 FORMAT = {"turntrace.format": 1}
 _LOCAL, _REMOTE = 0x100, 0x300  # the flags that say whether the parent is in another process
 _INTERNAL, _OK, _ERROR = trace.SpanKind.INTERNAL, trace.StatusCode.OK, trace.StatusCode.ERROR
 _STATUS_OK = Status(1)
-_MAX_SHARED, _MAX_SHARED_CHARS = 4096, 256
+_MAX_KEPT, _MAX_KEPT_CHARS = 4096, 256
+_NUMBERS = (int, float, bool)
 
 
-class _SharedAttributes(dict[tuple[str, Any, type], Attribute]):
-    """Spans share their short attributes. The value's type is part of the key, since 1, 1.0 and True are equal."""
+class _GatedAttributes(dict[tuple[str, Any, type], Attribute | None]):
+    """What the gate lets through of each attribute. The short ones that pass unchanged are judged only once.
 
-    def __missing__(self, entry: tuple[str, Any, type]) -> Attribute:
-        key, value, kind = entry
-        attribute = Attribute(str(key), Value.of(value))
-        if kind in (int, bool) or (kind is str and len(value) <= _MAX_SHARED_CHARS):
-            if len(self) >= _MAX_SHARED:
-                self.clear()
-            self[entry] = attribute
-        return attribute
+    The value's type is part of the key, since 1, 1.0 and True are equal.
+    """
 
-    def of(self, attributes: Mapping[str, Any]) -> list[Attribute]:
-        values = attributes.values()
-        return list(map(self.__getitem__, zip(attributes, values, map(type, values), strict=False)))
+    def __init__(self, screening: Screening, *, ours: bool, captures_content: bool) -> None:
+        self._screening, self._ours, self._captures_content = screening, ours, captures_content
+
+    def of(self, given: Mapping[str, Any]) -> list[Attribute]:
+        values = given.values()
+        # Captured content comes with notes on the attributes as a whole, and a mapping cannot be looked up.
+        if not self._captures_content:
+            try:
+                return list(filter(None, map(self.__getitem__, zip(given, values, map(type, values), strict=False))))
+            except TypeError:
+                pass
+        return wrapped(self._screening.attributes(given, ours=self._ours))
+
+    def __missing__(self, entry: tuple[str, Any, type]) -> Attribute | None:
+        given_key, given, kind = entry
+        for key, value in self._screening.attributes({given_key: given}, ours=self._ours).items():
+            attribute = Attribute(str(key), Value.of(value))
+            if value is given and (len(value) <= _MAX_KEPT_CHARS if kind is str else kind in _NUMBERS):
+                if len(self) >= _MAX_KEPT:
+                    self.clear()
+                self[entry] = attribute
+            return attribute
+        return None
 
 
 class Screen:
@@ -41,7 +56,10 @@ class Screen:
 
     def __init__(self, config: Config) -> None:
         self._gate, self._screening = config.gate, Screening(config)
-        self._wrap = _SharedAttributes().of
+        self._ours, self._theirs = (
+            _GatedAttributes(self._screening, ours=ours, captures_content=config.gate.capture_content)
+            for ours in (True, False)
+        )
         # By identity, since hashing either part is slow. Each entry keeps its parts alive.
         self._origins: dict[tuple[int, int], tuple[Resource, Scope, object]] = {}
 
@@ -53,7 +71,7 @@ class Screen:
         given = span.attributes.copy()  # type: ignore[attr-defined]
         if pending:
             given.update(pending)
-        attributes = screening.attributes(given, ours=ours)
+        gated = self._ours if ours else self._theirs
         context, parent, kind, status = span.context, span.parent, span.kind, span.status
         record = Record(
             context.trace_id.to_bytes(16).hex(),
@@ -63,7 +81,7 @@ class Screen:
             kind.value + 1 if kind is not _INTERNAL and isinstance(kind, trace.SpanKind) else 1,
             _nanoseconds(span.start_time),
             _nanoseconds(span.end_time),
-            self._wrap(attributes),
+            gated.of(given),
             resource=resource,
             scope=scope,
             flags=context.trace_flags | (_REMOTE if parent and parent.is_remote else _LOCAL),
@@ -71,20 +89,17 @@ class Screen:
         )
         if context.trace_state:
             record.trace_state = context.trace_state.to_header()
-        events: list[Mapping[str, Any]] = []
-        for event in span.events:
-            name, of_event = screening.event(event.name, event.attributes or {}, ours=ours)
-            record.events = record.events or []
-            record.events.append(Event(name, _nanoseconds(event.timestamp), self._wrap(of_event)))
+        if events := span.events:
+            record.events = [self._event(event, ours) for event in events]
             record.dropped_events_count = span.dropped_events or None
-            events.append(of_event)
         if links := span.links:
-            record.links = [self._link(link, ours) for link in links]
+            record.links = [_link(link, gated) for link in links]
             record.dropped_links_count = span.dropped_links or None
         if (code := status.status_code) is _OK:
             record.status = _STATUS_OK
         elif code is _ERROR:
-            message = screening.status_message(status.description, attributes, events, ours=ours)
+            of_events = (plain(event.attributes) for event in record.events or ())
+            message = screening.status_message(status.description, plain(record.attributes), of_events, ours=ours)
             record.status = Status(2, str(message) if message else None)
         if ours and given.get("turntrace.type") == "interaction" and not pending:
             self._gate.mention_withheld()  # by the end of a turn, most of the libraries in use have shown their keys
@@ -101,7 +116,7 @@ class Screen:
             severity_text=screening.word(log.severity_text) if log.severity_text else None,
             event_name=screening.word(log.event_name) if log.event_name else None,
             body=None if body is None else Value.of(body),
-            attributes=self._wrap(screening.attributes((log.attributes or {}).copy(), ours=scope.name == OUR_SCOPE)),
+            attributes=(self._ours if scope.name == OUR_SCOPE else self._theirs).of((log.attributes or {}).copy()),
             trace_id=log.trace_id.to_bytes(16).hex() if log.trace_id else None,
             span_id=log.span_id.to_bytes(8).hex() if log.span_id else None,
             flags=int(log.trace_flags or 0),
@@ -113,15 +128,9 @@ class Screen:
     def metrics(self, data: Any) -> Any:
         return self._screening.metrics(data)
 
-    def _link(self, link: trace.Link, ours: bool) -> Link:
-        context = link.context
-        return Link(
-            trace_id=context.trace_id.to_bytes(16).hex(),
-            span_id=context.span_id.to_bytes(8).hex(),
-            attributes=self._wrap(self._screening.attributes(link.attributes or {}, ours=ours)),
-            trace_state=context.trace_state.to_header() if context.trace_state else None,
-            flags=context.trace_flags | (_REMOTE if context.is_remote else _LOCAL),
-        )
+    def _event(self, event: sdk.Event, ours: bool) -> Event:
+        name, attributes = self._screening.event(event.name, event.attributes or {}, ours=ours)
+        return Event(name, _nanoseconds(event.timestamp), wrapped(attributes))
 
     def _origin(
         self, resource: resources.Resource, scope: InstrumentationScope | None
@@ -130,13 +139,13 @@ class Screen:
             return known
         screening, library = self._screening, scope or InstrumentationScope("")
         # In this process, the resource is the user's own, as the attributes of our spans are.
-        attributes = screening.attributes({**(resource.attributes or {}), **FORMAT}, ours=True)
+        attributes = self._ours.of({**(resource.attributes or {}), **FORMAT})
         origin = (
-            Resource(self._wrap(attributes), screening.word(resource.schema_url or "")),
+            Resource(attributes, screening.word(resource.schema_url or "")),
             Scope(
                 screening.word(library.name),
                 screening.word(library.version or ""),
-                self._wrap(screening.attributes(library.attributes or {}, ours=False)),
+                self._theirs.of(library.attributes or {}),
                 screening.word(library.schema_url or ""),
             ),
             (resource, scope),
@@ -145,6 +154,17 @@ class Screen:
             self._origins.clear()
         self._origins[id(resource), id(scope)] = origin
         return origin
+
+
+def _link(link: trace.Link, gated: _GatedAttributes) -> Link:
+    context = link.context
+    return Link(
+        trace_id=context.trace_id.to_bytes(16).hex(),
+        span_id=context.span_id.to_bytes(8).hex(),
+        attributes=gated.of(link.attributes or {}),
+        trace_state=context.trace_state.to_header() if context.trace_state else None,
+        flags=context.trace_flags | (_REMOTE if context.is_remote else _LOCAL),
+    )
 
 
 def _nanoseconds(time: Any) -> int:

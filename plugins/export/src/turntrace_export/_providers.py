@@ -9,9 +9,9 @@ from turntrace import Config, warn_once
 
 from ._endpoint import Endpoint
 from ._output import Output
-from ._sampling import OwnIds, WithInvoker
 from ._settings import folder_of, wants_recording
-from ._tap import HostTap, OwnTap
+from ._tap import HostTap
+from ._tracer import OwnProvider
 from ._variables import OtlpVariables, snapshot
 
 if TYPE_CHECKING:
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 
 _FLUSH_SECONDS = 10
 _EXIT_SECONDS = 2
-
-
-class _OwnProvider(TracerProvider):
-    pass
 
 
 class Providers:
@@ -36,7 +32,7 @@ class Providers:
         """Whether the spans of the current configuration pass through the output."""
         self._taps: dict[int, tuple[object, HostTap]] = {}  # by identity: not every provider can be hashed
         self._endpoint: Endpoint | None = None
-        self._own: tuple[dict[str, str], _OwnProvider] | None = None
+        self._own: tuple[dict[str, str], OwnProvider] | None = None
         self._senders: dict[str, LogSender | MetricSender] = {}
 
     def follow(self, config: Config) -> None:
@@ -47,7 +43,7 @@ class Providers:
     def supply(self, signal: str, provider: Any) -> Any:
         if signal != "traces":
             return None if provider is not None else self._sending_provider(OtlpVariables(signal))
-        if provider is None or isinstance(provider, _OwnProvider):
+        if provider is None or isinstance(provider, OwnProvider):
             return self._own_tracer_provider(provider)
         self.record_spans_of(provider)
         return None
@@ -55,7 +51,7 @@ class Providers:
     def record_spans_of(self, provider: Any) -> None:
         """A host's provider delivers for itself. It is recorded only when that was asked for."""
         record = wants_recording(self.output.config)
-        if isinstance(provider, _OwnProvider):
+        if isinstance(provider, OwnProvider):
             return
         if not hasattr(provider, "add_span_processor"):
             if record:
@@ -96,9 +92,7 @@ class Providers:
         if provider is not None:
             return provider
         if not self._own or self._own[0] != variables.all:
-            own = _OwnProvider(id_generator=OwnIds(), shutdown_on_exit=False, active_span_processor=OwnTap(self.output))
-            own.sampler = WithInvoker(own.sampler)
-            self._own = variables.all, own
+            self._own = variables.all, OwnProvider(self.output)
         if config.settings["global_providers"]:
             trace.set_tracer_provider(self._own[1])
         return self._own[1]

@@ -1,12 +1,13 @@
 """From records to protobuf. Decoded records need `normalize` first.
 
-Parsing is far quicker than building, and parsing one message into another merges them. So the attributes of a span or
-log record are merged into it from their remembered bytes.
+Parsing is far quicker than building, and parsing one message into another merges them. So what recurs, such as most
+attributes, is merged into a span or log record from its remembered bytes.
 """
 
 import base64
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -63,16 +64,13 @@ def _fill_span(message: Any, span: Record) -> None:
     message.span_id = _from_hex(span.span_id)
     if span.parent_span_id:
         message.parent_span_id = _from_hex(span.parent_span_id)
-    message.name = span.name
-    message.kind = span.kind or 0
-    message.flags = span.flags or 0
     message.start_time_unix_nano = span.start_time_unix_nano
     message.end_time_unix_nano = span.end_time_unix_nano or 0
-    message.MergeFromString(b"".join(map(_span_attributes.__getitem__, span.attributes or ())))
-    if status := span.status:
-        message.status.code = status.code or 0
-        if status.message:
-            message.status.message = status.message
+    status = span.status
+    recurring = _recurring_fields(span.name, span.kind, span.flags, status and status.code)
+    message.MergeFromString(recurring + b"".join(map(_span_attributes.__getitem__, span.attributes or ())))
+    if status and status.message:
+        message.status.message = status.message
     for event in span.events or ():
         added = message.events.add(
             name=event.name,
@@ -95,6 +93,12 @@ def _fill_span(message: Any, span: Record) -> None:
         message.dropped_attributes_count = span.dropped_attributes_count or 0
         message.dropped_events_count = span.dropped_events_count or 0
         message.dropped_links_count = span.dropped_links_count or 0
+
+
+@lru_cache(maxsize=1024)
+def _recurring_fields(name: str, kind: Any, flags: int | None, code: Any) -> bytes:
+    status = trace_pb2.Status(code=code) if code else None
+    return trace_pb2.Span(name=name, kind=kind, flags=flags, status=status).SerializeToString()
 
 
 def _fill_log(message: Any, log: LogRecord) -> None:
@@ -146,7 +150,7 @@ def _fill_value(message: AnyValue, value: Value | None) -> None:
 def _as_part_of(holder: type[trace_pb2.Span | logs_pb2.LogRecord]) -> Callable[[Attribute], bytes]:
     def encode(attribute: Attribute) -> bytes:
         message = holder()
-        _add_attributes(message.attributes, (attribute,))
+        _fill_value(message.attributes.add(key=attribute.key).value, attribute.value)
         return message.SerializeToString()
 
     return encode
