@@ -91,35 +91,50 @@ _COMMON_WORDS = {
 # turntrace's own keys, as they arrive from another process or as a library's log record, and qwen-code's, which has
 # the same ones under its own namespace.
 _TURNTRACE_AND_QWEN_CODE = {
+    "content": "core_tools_enabled execution_summary qwen-code.context.usage",
     "safe": """
         turntrace.type turntrace.label.* turntrace.fact.* turntrace.error.* turntrace.content.* turntrace.resumes
         turntrace.fingerprint *.subagent.name *.subagent.id *.prompt_id
     """,
     "word": """
         *.subagent.terminate_reason *.llm_request.failed_attempts tool.approval.source llm_request.context
-        failure_reason
+        failure_reason delivery_point discard_reason
     """,
 }
 
 _CLAUDE_CODE = {
-    "content": "new_context system_prompt_preview response.model_output hook_definitions tools",
+    "content": "new_context system_prompt_preview response.model_output hook_definitions tools bash_argv0",
     "safe": "agent_type subagent_type query_source_safe tool_name_safe plugin.name skill_name",
     "word": """
         error_class query_source agent.source parent.source hook_source tool_source decision_source
-        bash_command_class cache_ttl system_prompt_hash
+        bash_command_class cache_ttl system_prompt_hash enabled_via marketplace.name plugin.scope plugin_id_hash
+        managed_settings.helper.applied managed_settings.helper.state managed_settings.source_behavior
+        managed_settings.trigger
+    """,
+    "measure": """
+        managed_only used_default period_days artifacts_deleted files_past_cutoff files_retained_fresh
+        history_entries_pruned session_files_deleted transcripts_deleted transcripts_exempted_desktop
     """,
 }
 
 _GEMINI_CLI = {
     "content": "hook_input hook_output",
     "safe": "function_name hook_event_name mcp_server_name extension_name prompt_id",
-    "word": "terminate_reason",
+    "word": "terminate_reason os_platform os_release",
+    "measure": "classifier_threshold",
 }
 
 _CODEX = {
     "safe": "provider_name mcp_server tool_namespace hook.event_name",
-    "word": "slug originator codex.op approval_policy sandbox_policy wire_api tool_origin target from abort_reason",
+    "word": """
+        slug originator codex.op approval_policy sandbox_policy wire_api tool_origin target from abort_reason
+        app_server.client_name catalog_source code.module.name hook.scope hook.source mcp.refresh.operation
+        probe_review product_sku refresh_strategy retry.layer retry.operation
+    """,
+    "measure": "hook.timeout_sec max_total",
 }
+
+_OPENCODE = {"word": "opencode.client opencode.run"}
 
 _VERCEL_AI = {
     "content": """
@@ -199,6 +214,7 @@ _PRODUCERS = (
     _CLAUDE_CODE,
     _GEMINI_CLI,
     _CODEX,
+    _OPENCODE,
     _VERCEL_AI,
     _OPENINFERENCE,
     _OPENLLMETRY,
