@@ -54,8 +54,17 @@ class Capture:
         )
 
     def turns(self):
-        """Also holds that the privacy rules leave no content, and change nothing of what is read."""
+        """Also holds what must be true of every capture.
+
+        Neither the order of the records, nor sending them twice, nor the privacy rules change what is read. Those rules
+        leave no content. And whichever span is missing, the rest is read and its time adds up.
+        """
         turns = build_turns(self.spans, self.logs)
+        repeated = build_turns(2 * self.spans[::-1], 2 * self.logs[::-1])
+        assert [reading(turn) for turn in repeated] == [reading(turn) for turn in turns]
+        for missing in self.spans:
+            for turn in build_turns([span for span in self.spans if span is not missing], self.logs):
+                assert sum(times(turn).values()) == turn.to_dict()["duration_ms"]
         Recorder(self).keep(Batch(*copy.deepcopy((self.spans, self.logs)), size=0))
         assert SECRET.encode() not in msgspec.json.encode(self.written)
         assert [reading(turn) for turn in build_turns(*self.written)] == [reading(turn) for turn in turns]

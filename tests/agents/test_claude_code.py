@@ -78,3 +78,14 @@ def test_a_subagent_that_outlives_its_tool_is_a_linked_turn():
 
 def test_a_background_subagent_that_had_more_to_do_is_lost():
     assert delegate(tool_end=20, stop_reason="tool_use")[1].root.outcome == "lost"
+
+
+def test_a_request_that_was_interrupted_is_not_the_agents_own_work():
+    capture, root = begin(9000)
+    capture.log(root, "user_prompt", 0)
+    assert capture.turns()[0].unreported == ["model"]
+    capture.span(root, "claude_code.llm_request", 0, 1000, USAGE)
+    tool(capture, root, "Bash", 1000, 1000, 2000)
+    (turn,) = capture.turns()
+    assert (turn.root.outcome, times(turn)) == ("cancelled", {"model": 8000, "tool": 1000})
+    assert turn.root.children[-1].inferred

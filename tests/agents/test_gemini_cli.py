@@ -126,3 +126,11 @@ def test_a_subagent_has_its_logged_name_and_outcome():
     (turn,) = capture.turns()
     assert "      subagent generalist 2000 failed" in steps(turn)
     assert times(turn) == {"model": 3000}
+
+
+def test_a_request_that_it_makes_for_itself_begins_no_turn():
+    capture = begin()
+    prompt(capture, None, 0)
+    ask(capture, None, 0, 500, prompt_id="compress-1", role="utility_compressor")
+    ask(capture, None, 500, 1000)
+    assert [times(turn) for turn in capture.turns()] == [{"model": 1000}]

@@ -59,7 +59,9 @@ def test_a_refused_tool_is_denied():
     refusal = {"error": "rejected", "events": [("exception", 3000, {"exception.type": "PermissionRejectedError"})]}
     bash = tool(capture, run, ask(capture, run, 100, 3000), "bash", 1000, 3000, **refusal)
     capture.span(bash, "Permission.ask", 1000, 3000, **refusal)
-    assert steps(capture.turns()[0])[2:] == ["  tool bash 2000 denied", "    tool.blocked_on_user bash 2000"]
+    (turn,) = capture.turns()
+    assert steps(turn)[2:] == ["  tool bash 2000 denied", "    tool.blocked_on_user bash 2000"]
+    assert turn.root.outcome == "cancelled"
 
 
 def test_a_task_is_a_subagent_of_its_type():

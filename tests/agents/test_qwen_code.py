@@ -38,3 +38,17 @@ def test_retries_are_named_by_their_status():
     (turn,) = capture.turns()
     assert times(turn) == {"model": 3000}
     assert "429" in turn.summary
+
+
+def test_a_request_about_a_finished_tool_takes_none_of_the_turns_time():
+    capture, root = begin(3000)
+    tool = capture.span(root, "qwen-code.tool", 0, 1000, {"tool_name": "read_file"})
+    capture.span(tool, "qwen-code.llm_request", 2500, 2900)
+    (turn,) = capture.turns()
+    assert (steps(turn)[-1], times(turn)) == ("  llm_request 400", {"tool": 1000, "other": 2000})
+
+
+def test_an_interrupted_request_is_cancelled():
+    capture, root = begin(1000)
+    capture.span(root, "qwen-code.llm_request", 0, 1000, {"success": False, "failure_reason": "cancelled"})
+    assert steps(capture.turns()[0])[1] == "  llm_request 1000 cancelled"

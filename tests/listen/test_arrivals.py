@@ -157,3 +157,13 @@ def test_log_records_that_arrive_before_any_span_are_no_turn_yet():
     gemini.hook(capture, None, "BeforeAgent", 0, 100)
     arrivals.add([], capture.logs, 1, now=100)
     assert arrivals.ended(101) + arrivals.ended(3600) == []
+
+
+def test_a_trace_that_a_dialect_cannot_read_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr("turntrace_analysis.dialects.claude_code.own_spans", lambda *_: 1 / 0)
+    warnings = []
+    arrivals = Arrivals(warnings.append)
+    arrivals.add(claude_code_with_a_hook().spans, [], 1, now=0)
+    arrivals.add(records(session())[15:], [], 1, now=0)
+    assert sizes(arrivals.ended(1)) == [("coder", 2)]
+    assert "claude-code" in warnings[0]

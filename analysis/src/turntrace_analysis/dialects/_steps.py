@@ -1,7 +1,9 @@
 """What the coding agents' dialects have in common: finding a turn's steps among a program's own spans."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -92,6 +94,7 @@ def keep_steps(draft: Draft, dialect: Dialect) -> None:
     for span in spans:
         owners[span] = span.parent if span.parent is None or span.parent in is_step else owners[span.parent]
     steps_of = beneath({step: owners[step] for step in steps})
+    busy_until = {owner: list(accumulate((step.end for step in each), max)) for owner, each in steps_of.items()}
 
     def explains_gap(span: Span) -> bool:
         owner = owners[span]
@@ -100,9 +103,12 @@ def keep_steps(draft: Draft, dialect: Dialect) -> None:
         if owner is None or owner.type not in SCOPES or span.end > owner.end:
             return False
         middle = span.start + span.duration // 2
-        before = [step for step in steps_of[owner] if step.start <= middle]
-        awaits_retry = bool(before) and (before[-1].type, before[-1].outcome) == ("llm_request", "failed")
-        return not awaits_retry and all(step.end < middle for step in before)
+        begun = bisect_right(steps_of[owner], middle, key=lambda step: step.start)
+        if begun == 0:
+            return True
+        last = steps_of[owner][begun - 1]
+        awaits_retry = last.type == "llm_request" and last.outcome == "failed"
+        return busy_until[owner][begun - 1] < middle and not awaits_retry
 
     kept = is_step | {span for span in spans if explains_gap(span)}
     for span in spans:

@@ -24,9 +24,7 @@ def _revise(draft: Draft) -> None:
         if log.name == "subagent_completed"
     }
     for span in own_spans(draft, dialect):
-        if span.type == "interaction" and logs:
-            span.unreported = ()
-        elif span.type == "llm_request":
+        if span.type == "llm_request":
             _read_attempts(span)
         elif span.type == "tool.blocked_on_user":
             _read_decision(draft, span)
@@ -38,6 +36,24 @@ def _revise(draft: Draft) -> None:
         if span.type in ("tool", "tool.execution"):
             for agent in _add_subagents(draft, span, agent_types):
                 agent.unreported = () if logs else None
+        elif span.type == "interaction":
+            _read_ending(draft, span, has_logs=bool(logs))
+
+
+def _read_ending(draft: Draft, turn: Span, *, has_logs: bool) -> None:
+    """A turn that is interrupted does not say so, and the request that was cut off leaves no span."""
+    steps = [step for step in turn.children if step.type in ("llm_request", "tool") and step.start < turn.end]
+    turn.unreported = (*(() if steps else ("model",)), *(() if has_logs else ("hook",)))
+    last = max(steps, key=lambda step: step.end, default=None)
+    if last is None or last.type != "tool" or turn.outcome != "completed":
+        return
+    idle_since = max(step.end for step in turn.children if step.start < turn.end)
+    if last.outcome in ("denied", "cancelled"):
+        turn.outcome = "cancelled"
+    elif has_logs and turn.end - idle_since > 5 * NOTICEABLE_NS:  # a tool's result is always sent to the model
+        model = next((step.name for step in reversed(steps) if step.type == "llm_request"), "")
+        request = draft.add("llm_request", model, idle_since, turn.end, like=turn, parent=turn, outcome="cancelled")
+        request.inferred, turn.outcome = True, "cancelled"
 
 
 def _read_attempts(request: Span) -> None:

@@ -1,7 +1,7 @@
 """Gemini CLI. Usage, hooks and outcomes are only logged. Without its terminal interface, each step is a trace."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import Any
 
 from turntrace_export.otlp import plain
@@ -23,6 +23,7 @@ from turntrace_analysis.spans import SCOPES, Span, nearest_above, walk
 _ASKS_FOR_TOOLS = "turntrace.fact.asks_for_tools"
 _BATCH = "schedule_tool_calls"
 _BLOCKS = 2  # the exit code by which a hook refuses
+_ROUNDING_NS = 1_000_000  # log records have whole milliseconds
 _SLACK_NS = 1_000_000_000  # between a span's end and the log record that tells of it
 _AGENT_OUTCOMES = {"GOAL": "completed", "ABORTED": "cancelled"}
 
@@ -62,11 +63,13 @@ def _revise(draft: Draft) -> None:
                 if agent.outcome == "failed":
                     fail(agent, {"error.type": reason})
 
-    hooks = [_add_hook(draft, log) for log in logs["hook_call"] if not _is_of_session(log)]
+    for log in logs["hook_call"]:
+        if log.attributes.get("hook_event_name") not in ("SessionStart", "SessionEnd"):
+            _add_hook(draft, log)
     _read_tools(draft, spans, logs["tool_call"])
-    steps = _find_turns(draft, logs["user_prompt"], answers, {hook for hook in hooks if hook.parent is None})
-    for turn, its_steps in steps.items():
-        _end_turn(turn, its_steps, answers)
+    asides = {request for request, said in answers.items() if str(said.get("role")).startswith("utility")}
+    for turn, steps in _find_turns(draft, logs["user_prompt"], asides).items():
+        _end_turn(turn, steps, answers)
     for span in own_spans(draft, dialect):
         if span.type in SCOPES and draft.logs:
             span.unreported = ("user",)
@@ -79,7 +82,7 @@ def _read_answers(requests: list[Span], responses: list[Log]) -> dict[Span, dict
     times = [log.time for log in responses]
     answers, taken = {}, set()
     for request in requests:
-        call, prompt = request.call, request.attributes.get("gen_ai.prompt.name")
+        call, prompt = request.call, _prompt_id(request)
         if call is None or request.outcome != "completed":
             continue
         near = range(bisect_left(times, request.end - _SLACK_NS), bisect_right(times, request.end + _SLACK_NS))
@@ -102,17 +105,12 @@ def _start(log: Log) -> int:
     return log.time - nanoseconds(log.attributes.get("duration_ms"))
 
 
-def _is_of_session(hook: Log) -> bool:
-    return hook.attributes.get("hook_event_name") in ("SessionStart", "SessionEnd")
-
-
-def _add_hook(draft: Draft, log: Log) -> Span:
+def _add_hook(draft: Draft, log: Log) -> None:
     name = str(log.attributes.get("hook_event_name") or "")  # its `hook_name` is its command line
     hook = draft.add("hook", name, _start(log), log.time, like=log, parent=draft.find(log.span_id))
     code = count(log.attributes.get("exit_code"))
     if log.attributes.get("success") is False and code != _BLOCKS:
         fail(hook, {"process.exit.code": code})
-    return hook
 
 
 def _read_tools(draft: Draft, spans: list[Span], logs: list[Log]) -> None:
@@ -151,54 +149,61 @@ def _read_result(tool: Span, log: Log) -> None:
         tool.outcome = "cancelled"
 
 
-def _find_turns(
-    draft: Draft, prompts: list[Log], answers: dict[Span, dict[str, Any]], loose_hooks: set[Span]
-) -> dict[Span, list[Span]]:
-    """Gives each turn with its steps, in order of start. A turn that has no span begins where its prompt was logged."""
+def _find_turns(draft: Draft, prompts: list[Log], asides: set[Span]) -> dict[Span, list[Span]]:
+    """Gives each turn with its steps, in order of start. A step that is in no turn joins the latest, or begins one.
+
+    `asides` are the requests that it makes for itself, as to choose a model or to sum up the session.
+    """
     owners = nearest_above(draft.spans, SCOPES | {"tool"})
-    spans = sorted(own_spans(draft, dialect), key=lambda span: span.start)
-    prompts = [log for log in reversed(prompts) if not draft.find(log.span_id)]
+    waiting = deque(log for log in prompts if not draft.find(log.span_id))  # the prompts that have no span
     steps: dict[Span, list[Span]] = {}
     turn = None
-    for span in spans:
-        owner = owners[span]
-        is_own = owner is not None and owner.dialect is dialect
+    for span in sorted(own_spans(draft, dialect), key=lambda span: span.start):
         if span.type == "interaction":
             turn, steps[span] = span, []
-        elif span.type not in ("llm_request", "tool", "hook") and span.record.name != _BATCH:
+        if span.type not in ("llm_request", "tool", "hook") and span.record.name != _BATCH:
             continue
-        elif is_own and owner in steps:
-            steps[owner].append(span)
-        elif not is_own:
-            prompt = None
-            while prompts and prompts[-1].time <= span.start + 1_000_000:
-                prompt = prompts.pop()
-            is_aside = str(answers.get(span, {}).get("role")).startswith("utility")
-            if prompt or (not is_aside and span not in loose_hooks and _begins_turn(span, steps[turn] if turn else [])):
-                start = min(span.start, prompt.time) if prompt else span.start
-                turn = draft.add("interaction", "gemini-cli", start, span.end, like=span)
-                steps[turn] = []
-            if turn and not (is_aside and turn.record.name == "user_prompt"):
-                if span.parent_id and span.parent is None:
-                    turn.outcome = "lost"  # the span around this step has not ended
-                steps[turn].append(span)
-                if span.parent is None or span.parent.record.name != _BATCH:
-                    draft.move(span, turn)
-    for turn in [each for each in steps if not steps[each]]:  # a slash command
-        del steps[turn]
-        draft.remove(turn)
+        owner = owners[span]
+        if owner and owner.dialect is dialect:
+            if owner in steps:
+                steps[owner].append(span)
+            continue
+
+        prompt = None
+        while waiting and waiting[0].time <= span.start + _ROUNDING_NS:
+            prompt = waiting.popleft()
+        if prompt or _begins_turn(span, steps[turn] if turn else [], asides):
+            start = min(span.start, prompt.time) if prompt else span.start
+            turn = draft.add("interaction", "gemini-cli", start, span.end, like=span)
+            steps[turn] = []
+        if turn is None or (span in asides and turn.record.name == "user_prompt"):
+            continue  # in the terminal interface, all that a turn waits for is beneath its span
+        steps[turn].append(span)
+        if span.parent_id and span.parent is None:
+            turn.outcome = "lost"  # the span around this step has not ended
+        if span.parent is None or span.parent.record.name != _BATCH:
+            draft.move(span, turn)
+
+    for slash_command in [each for each in steps if not steps[each]]:
+        del steps[slash_command]
+        draft.remove(slash_command)
     return steps
 
 
-def _begins_turn(step: Span, before: list[Span]) -> bool:
+def _begins_turn(step: Span, before: list[Span], asides: set[Span]) -> bool:
     """Where no prompt is logged, a turn begins with another process, or with a request for another prompt."""
-    work = next((each for each in reversed(before) if each.type != "hook"), None)
+    if step.type == "hook" or step in asides:
+        return False
+    work = next((each for each in reversed(before) if each.type != "hook" and each not in asides), None)
     if work is None:
         return not before
     if _process(step) != _process(work):
         return True
-    prompts = {each.attributes.get("gen_ai.prompt.name") for each in (step, work)}
-    return step.type == work.type == "llm_request" and len(prompts) > 1
+    return step.type == work.type == "llm_request" and _prompt_id(step) != _prompt_id(work)
+
+
+def _prompt_id(request: Span) -> Any:
+    return request.attributes.get("gen_ai.prompt.name")
 
 
 def _process(span: Span) -> Any:

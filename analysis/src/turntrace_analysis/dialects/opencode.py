@@ -1,6 +1,8 @@
 """opencode. It traces its every function, and calls its model through the Vercel AI SDK, which has spans of its own."""
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from typing import Any
 
 from turntrace_analysis.dialect import Dialect
@@ -20,7 +22,7 @@ from turntrace_analysis.draft import Draft
 from turntrace_analysis.spans import SCOPES, UNTYPED, Span, nearest_above
 
 _SUBAGENT = "turntrace.fact.subagent"
-_REFUSALS = {"PermissionRejectedError", "PermissionCorrectedError", "PermissionDeniedError"}
+_REFUSALS = ("PermissionRejectedError", "PermissionCorrectedError", "PermissionDeniedError")
 
 
 def _safe_facts(name: str, attributes: dict[str, Any], text: str) -> dict[str, Any]:
@@ -46,7 +48,8 @@ def _revise(draft: Draft) -> None:
     for span in spans:
         if span.type == "tool":
             _read_tool(draft, span, inside[span], facts.get(span, {}))
-        elif span.type in SCOPES:
+    for span in spans:
+        if span.type in SCOPES:
             _read_run(draft, span, inside[span])
     keep_steps(draft, dialect)
 
@@ -62,19 +65,25 @@ def _end_with_answer(draft: Draft, request: Span) -> None:
 
 def _merge_tools(draft: Draft, tools: list[Span]) -> dict[Span, dict[str, Any]]:
     """opencode's span for a call holds its work, and the SDK's has the facts. Gives those for the span that stays."""
-    own: dict[tuple[Any, Any], list[Span]] = {}
-    for tool in tools:
+    own, of_sdk = defaultdict(list), []
+    for tool in sorted(tools, key=lambda span: span.start):
         if tool.record.name == "Tool.execute":
-            own.setdefault((tool.fact("session_id"), tool.fact("call_id")), []).append(tool)
+            own[_call_of(tool)].append(tool)
+        else:
+            of_sdk.append(tool)
     facts = {}
-    for tool in tools:
-        if tool.record.name != "Tool.execute":
-            alike = own.get((tool.fact("session_id"), tool.fact("call_id")), ())
-            twin = next((each for each in alike if each.start <= tool.end and tool.start <= each.end), tool)
-            facts[twin] = tool.attributes | _safe_facts(tool.record.name, tool.attributes, "")
-            if twin is not tool:
-                draft.retype(tool, UNTYPED)
+    for tool in of_sdk:
+        alike = own[_call_of(tool)]  # more than one, where a server repeats its ids
+        begun = bisect_right(alike, tool.end, key=lambda span: span.start)
+        twin = alike[begun - 1] if begun and alike[begun - 1].end >= tool.start else tool
+        facts[twin] = tool.attributes | _safe_facts(tool.record.name, tool.attributes, "")
+        if twin is not tool:
+            draft.retype(tool, UNTYPED)
     return facts
+
+
+def _call_of(tool: Span) -> str:
+    return f"{tool.fact('session_id')} {tool.fact('call_id')} {tool.name}"
 
 
 def _read_tool(draft: Draft, tool: Span, inside: list[Span], facts: dict[str, Any]) -> None:
@@ -115,6 +124,9 @@ def _read_run(draft: Draft, run: Span, inside: list[Span]) -> None:
         run.unreported = ("model", "hook")  # the SDK's spans are off unless a setting turns them on
     if run.outcome == "completed" and any(span.record.name == "SessionProcessor.halt" for span in inside):
         run.outcome = "failed"
+    steps = [span for span in inside if span.type in ("llm_request", "tool")]
+    if run.outcome == "completed" and steps and steps[-1].outcome == "denied":
+        run.outcome = "cancelled"
 
 
 dialect = Dialect(

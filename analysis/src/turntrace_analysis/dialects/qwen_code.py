@@ -20,6 +20,10 @@ def _safe_facts(name: str, attributes: dict[str, Any], text: str) -> dict[str, A
 
 def _revise(draft: Draft) -> None:
     for span in own_spans(draft, dialect):
+        tool = span.parent
+        if span.type == "llm_request" and tool and tool.type == "tool" and span.start >= tool.end:
+            draft.move(span, tool.parent)  # for a summary of the finished tool, which nobody waits for
+            span.background = True
         if span.outcome != "failed":
             continue
         attributes, status = span.attributes, span.record.status
@@ -41,6 +45,7 @@ dialect = Dialect(
         "*.turn_status": _INTERRUPTIONS,
         "tool.failure_kind": _INTERRUPTIONS | {"pre_hook_blocked": "denied"},
         "execution_status": _INTERRUPTIONS,
+        "failure_reason": _INTERRUPTIONS,
     },
     unreported=(),
     exact=True,

@@ -85,7 +85,7 @@ def command(
     warn = _warner()
     store = batches.Store(record_dir, record_max_gb, warn)
     recorder = Recorder(store, capture_content=capture_content)
-    printer = _Printer(colour)
+    printer = _Printer(colour, warn)
     spans = logs = 0
 
     def keep(batch: batches.Batch) -> None:
@@ -140,9 +140,9 @@ def _warner() -> Callable[[str], None]:
 class _Printer(threading.Thread):
     """Prints the turns on a thread of its own, so that a slow terminal holds up no sender."""
 
-    def __init__(self, colour: bool | None) -> None:
+    def __init__(self, colour: bool | None, warn: Callable[[str], None]) -> None:
         super().__init__(daemon=True)
-        self.arrivals = Arrivals()
+        self.arrivals = Arrivals(warn)
         self.senders = Senders()
         self.stopping = threading.Event()
         self._colour = colour

@@ -3,10 +3,10 @@
 import math
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from turntrace_analysis import Turn, build_turns, connect, group_key
+from turntrace_analysis import InputError, Turn, build_turns, connect, group_key
 from turntrace_export.otlp import LogRecord, Record
 
 from turntrace_cli.receiver.senders import service_of
@@ -37,7 +37,8 @@ class _Group:
 class Arrivals:
     """Holds the latest records in memory. One thread may `add` while another asks what has `ended`."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str], None] = lambda _message: None) -> None:
+        self._warn = warn
         self._lock = threading.Lock()
         self._groups: OrderedDict[str, _Group] = OrderedDict()
         self._undecided: set[str] = set()
@@ -90,7 +91,11 @@ class Arrivals:
         if group.unbuilt_since is not None:
             if now - group.unbuilt_since < SETTLE_SECONDS:
                 return []
-            group.turns, group.unbuilt_since = build_turns(group.spans, group.logs), None
+            group.unbuilt_since = None
+            try:
+                group.turns = build_turns(group.spans, group.logs)
+            except InputError as error:  # a dialect's fault, which is no reason to print nobody else's turns
+                self._warn(str(error))
             seen = group.first_seen
             group.first_seen = {each: seen.get(each, group.changed) for each in map(_version, group.turns)}
         new = [turn for turn in group.turns if _version(turn) not in group.given]
