@@ -26,10 +26,7 @@ def begin() -> None:
     _variables_at_start.update((name, value) for name, value in os.environ.items() if name.startswith(_SETTINGS))
     channel.write(channel.STARTED)
     names = os.environ.get(channel.IMPORTS, "").split()
-    watcher = _ImportWatcher(names)
-    sys.meta_path = _Finders([watcher, *sys.meta_path])
-    if channel.AT_ONCE in names:
-        watcher.start_tracing()
+    sys.meta_path = _Finders([_ImportWatcher(names), *sys.meta_path])
 
 
 class _Finders(list["Any"]):
@@ -48,6 +45,8 @@ class _ImportWatcher:
         self._is_tracing = False
 
     def find_spec(self, name: str, path: "Any" = None, target: "ModuleType | None" = None) -> "ModuleSpec | None":
+        if name == "sitecustomize" and channel.AT_ONCE in self._names:  # Python asks once `sys.path` is complete
+            self._start_tracing()
         if not self._is_watched(name):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -70,9 +69,9 @@ class _ImportWatcher:
         finally:
             self._imports_under_way.remove(name)
         if not self._imports_under_way and not _is_turntrace_half_imported():
-            self.start_tracing()
+            self._start_tracing()
 
-    def start_tracing(self) -> None:
+    def _start_tracing(self) -> None:
         if not self._is_tracing:
             self._is_tracing = True
             _configure()
