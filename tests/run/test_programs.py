@@ -82,12 +82,15 @@ def test_only_the_last_fifty_turns_are_printed(project):
     [
         (["missing.py"], {}, 2, "no file 'missing.py'"),
         (["no-such-command"], {}, 127, "no script or command 'no-such-command'"),
+        (["-m", "missing.module"], {}, 2, "no module 'missing.module'"),
+        (["./tool.sh"], {}, 126, "cannot be executed"),
         (["empty"], {}, 2, "folder without a __main__.py"),
         (["agent.py"], {"TURNTRACE_PHASE": "9"}, 2, "TURNTRACE_PHASE"),
     ],
 )
 def test_what_cannot_run_gets_one_line(project, arguments, env, code, cause):
     project.write("agent.py", TURN)
+    project.write("tool.sh", "#!/bin/sh")
     (project.path / "empty").mkdir()
     result = project.run(*arguments, **env)
     (message,) = result.stderr.splitlines()

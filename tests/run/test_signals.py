@@ -104,6 +104,12 @@ def test_standard_input_is_the_programs(project):
     assert finish(project.start("cat"), "typed\n").stdout == "typed\n"
 
 
+def test_a_run_works_with_its_standard_streams_closed(project):
+    command = [*TURNTRACE, "run", "--listen", "python", "-c", "from turns import turn; turn('mine')"]
+    assert finish(project.spawn(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", *command])).returncode == 0
+    assert project.tools() == ["mine"]
+
+
 def test_the_program_has_the_terminal_and_gets_one_ctrl_c(project):
     check = "import os; assert os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()"
     script = project.write("agent.py", f"\n    {check}{REPORTS}")

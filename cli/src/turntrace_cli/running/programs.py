@@ -1,6 +1,6 @@
 """From the words after `turntrace run` to the process that they mean."""
 
-import importlib.machinery
+import importlib.util
 import os
 import re
 import shutil
@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import zipfile
 from collections.abc import Sequence
+from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 import click
@@ -34,6 +35,9 @@ class Program(NamedTuple):
 
 
 def module(name: str, arguments: Sequence[str]) -> Program:
+    package = name.partition(".")[0]
+    if not package or not (PathFinder.find_spec(package, [os.getcwd()]) or importlib.util.find_spec(package)):
+        raise CannotRun(f"there is no module {name!r}")
     return Program(sys.executable, [sys.executable, "-m", name, *arguments], _file_of_module(name))
 
 
@@ -48,6 +52,8 @@ def script_or_command(name: str, arguments: Sequence[str]) -> Program:
     if executable is None:
         if os.path.isdir(name):
             raise CannotRun(f"{name!r} is a folder without a __main__.py")
+        if os.path.exists(name):
+            raise CannotRun(f"{name!r} is no Python script, and cannot be executed", 126)
         raise CannotRun(f"there is no script or command {name!r}", 127)
     if not _PYTHON.fullmatch(os.path.basename(executable)):
         return Program(executable, [name, *arguments], os.path.abspath(executable))
@@ -78,10 +84,11 @@ def _file_of_script(name: str) -> str | None:
         return None
     if name.endswith(_SCRIPT_SUFFIXES):
         return path
-    if shutil.which(path) is None:  # it cannot be executed, so it is a script, unless a command has the same name
-        return None if shutil.which(name) else path
-    # A file that names no Python of its own gets ours.
     words = _shebang(path)
+    if shutil.which(path) is None:  # it cannot be executed, so it is a script, unless it is meant for something else
+        is_python = not words or any(_PYTHON.fullmatch(os.path.basename(word)) for word in words)
+        return path if is_python and not shutil.which(name) else None
+    # A file that names no Python of its own gets ours.
     wants_any_python = len(words) == 2 and os.path.basename(words[0]) == "env" and _PYTHON.fullmatch(words[1])
     return path if wants_any_python or (not words and os.name == "posix" and zipfile.is_zipfile(path)) else None
 
@@ -90,7 +97,7 @@ def _file_of_module(name: str) -> str | None:
     """Found without importing anything, since none of the program may run in this process."""
     folders: list[str] | None = [os.getcwd(), *sys.path]
     for part in [*name.split("."), "__main__"]:
-        spec = importlib.machinery.PathFinder.find_spec(part, folders)
+        spec = PathFinder.find_spec(part, folders)
         if spec is None:
             return None  # Python says so itself, unless it has other ways to find the module
         if spec.submodule_search_locations is None:

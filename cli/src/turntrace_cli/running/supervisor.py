@@ -124,5 +124,6 @@ else:
     def _give_up_input_and_output() -> None:
         """If the program closes its end of a pipe, the other end must see that."""
         nothing = os.open(os.devnull, os.O_RDWR)
-        for descriptor in (0, 1):
-            os.dup2(nothing, descriptor)
+        for stream in (sys.__stdin__, sys.__stdout__):
+            if stream:  # else it was closed from the start, and its number may be a file of ours by now
+                os.dup2(nothing, stream.fileno())
