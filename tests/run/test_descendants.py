@@ -115,6 +115,14 @@ def test_a_process_that_imports_nothing_traceable_loads_no_tracing(project):
     assert added == {"turntrace_cli", *(f"turntrace_cli.running{name}" for name in ("", ".channel", ".startup"))}
 
 
+def test_nothing_is_started_or_written_before_the_first_span(project):
+    code = """
+        import os, psutil, turntrace, turntrace_llm
+        print(psutil.Process().num_threads(), os.path.exists(".turntrace"))
+        """
+    assert project.run(project.write("agent.py", code)).stdout == "1 False\n"
+
+
 def test_a_descendants_messages_are_printed_by_the_run_and_not_by_it(project):
     child = "import turntrace; turntrace.warn_once('key', 'turntrace: something to know')"
     code = f"""

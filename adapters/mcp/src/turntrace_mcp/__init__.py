@@ -1,7 +1,4 @@
-"""Carries the trace across MCP, so that a server's work stands under the tool call that asked for it.
-
-It writes no span. The tool call is the framework's span, or MCP's own from version 2 on.
-"""
+"""Carries the trace across MCP, so that a server's work stands under the tool call that asked for it."""
 
 from typing import TYPE_CHECKING
 
@@ -14,9 +11,9 @@ if TYPE_CHECKING:
 
 
 def _patches() -> list["AnyPatch"]:
-    from . import _context, _servers
+    from . import _context, _servers, _tools
 
-    return [*_servers.PATCHES, *_context.patches()]
+    return [*_servers.PATCHES, *_tools.PATCHES, *_context.patches()]
 
 
 @hookimpl

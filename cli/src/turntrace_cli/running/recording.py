@@ -14,7 +14,7 @@ from . import channel, project
 from .programs import CannotRun, Program
 
 _MOST_MESSAGES = 20
-_PLUGINS_THAT_PATCH_NOTHING = ("export", "llm", "logbridge", "run")
+_PACKAGES_THAT_PATCH_NOTHING = ("turntrace_adapterkit", "turntrace_cli", "turntrace_export", "turntrace_logbridge")
 
 
 class Recording:
@@ -78,7 +78,7 @@ def _imports_that_start_tracing(setup: turntrace.Setup) -> Iterator[str]:
         yield module if name == "run" else package
         if libraries := _libraries_of(package):
             yield from libraries
-        elif hasattr(plugin, "turntrace_configure") and name not in _PLUGINS_THAT_PATCH_NOTHING:
+        elif hasattr(plugin, "turntrace_configure") and package not in _PACKAGES_THAT_PATCH_NOTHING:
             yield channel.AT_ONCE  # we cannot tell what it traces
 
 

@@ -31,6 +31,8 @@ def print_summary(recording: Recording, sender: Sender | None, explain: bool) ->
     """With `explain`, a run without turns gets the likely cause."""
     from turntrace_cli.views import print_turns
 
+    if sys.stderr is None:
+        return
     for message in recording.messages():
         say(message)
     turns, count = _last_turns(recording.files())
