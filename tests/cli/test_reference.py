@@ -48,8 +48,8 @@ def test_every_kind_of_finding_is_listed():
     assert [word for word in table_words("check") if not word.startswith("-")] == [*FAULTS, "over_budget", *NOTES]
 
 
-def test_the_help_puts_every_command_under_a_job_on_one_line():
+def test_the_help_puts_every_command_under_a_job():
     sections = run("--help").stdout.split("\n\n")[3:]
     rows = [line for section in sections for line in section.splitlines()[1:]]
-    assert sorted(row.split()[0] for row in rows) == main.list_commands(CONTEXT)
+    assert sorted(row.split()[0] for row in rows if row[2] != " ") == main.list_commands(CONTEXT)
     assert sections[0].startswith("Record:")

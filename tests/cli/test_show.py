@@ -43,7 +43,11 @@ interaction                                1.0 s ──────────�
   tool    200 ms   20%  ■■■■■■■■■■■
   other    50 ms    5%  ■■■
 
-1 model call · tokens: 1,000 in, 50 out · $0.25"""
+1 model call · tokens: 1,000 in, 50 out · $0.25
+
+To save 50 ms (5% of the time): The agent waits for the hook PreToolUse. Make it
+quicker, run it less often, or run it in the background. This assumes that it
+then takes no time."""
 
 
 def test_colour_changes_no_text_and_obeys_the_environment():

@@ -1,7 +1,6 @@
 """Failures across turns, grouped by their cause."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -26,11 +25,9 @@ class FailureGroups:
     def __init__(self) -> None:
         self.groups: dict[tuple[str, ...], _Group] = {}
 
-    def add(self, turn: Turn, failed: list[Span]) -> None:
-        """`failed` are the turn's spans whose outcome is `failed` or `lost`."""
+    def add(self, turn: Turn) -> None:
         seen = set()
-        for span, cause, error in _origins(failed):
-            key = (*cause_of(span), *cause)
+        for span, key, error in origins(turn):
             self._add(key, _Group(1, key not in seen, (span.start, turn.trace_id, error)))
             seen.add(key)
 
@@ -59,11 +56,12 @@ class FailureGroups:
         ]
 
 
-def _origins(failed: list[Span]) -> Iterator[tuple[Span, tuple[str, ...], str]]:
-    """An error that passes up through several spans counts once, where it began."""
+def origins(turn: Turn) -> list[tuple[Span, tuple[str, ...], str]]:
+    """Each failure's span, the key of its group, and its line. An error that passes upward counts where it began."""
+    found = []
     beneath: dict[Span | None, set[str]] = {}  # the kinds of error that a span's children had
-    for span in reversed(failed):
-        if span.type in UNCOUNTED:
+    for span in reversed(turn.spans):
+        if span.outcome not in ("failed", "lost") or span.type in UNCOUNTED:
             continue
         failure = span.failure
         cause: tuple[str, ...]
@@ -77,5 +75,6 @@ def _origins(failed: list[Span]) -> Iterator[tuple[Span, tuple[str, ...], str]]:
             cause = (failure.type, failure.place or message, *facts)
         inner = beneath.get(span)
         if not inner or (kind and kind not in inner):
-            yield span, cause, error
+            found.append((span, (*cause_of(span), *cause), error))
         beneath.setdefault(span.parent, set()).add(kind)
+    return found

@@ -87,7 +87,7 @@ class Totals:
         self._add_spans(turn)
 
     def _add_spans(self, turn: Turn) -> None:
-        by_type, without, failed = self._by_type, self.without, []
+        by_type, without, has_failure = self._by_type, self.without, False
         for row in turn.rows:
             span = row.span
             if span.type in by_type:
@@ -98,9 +98,9 @@ class Totals:
             if call and row.usage is not None and (not call.is_total or call.is_reported):
                 self.models[call.model or ""].add_call(span, call, row.usage)
             if span.outcome in ("failed", "lost"):
-                failed.append(span)
-        if failed:
-            self.failures.add(turn, failed)
+                has_failure = True
+        if has_failure:
+            self.failures.add(turn)
 
     def ranked(self, table: str) -> list[tuple[str, Group]]:
         """One of `TABLES`, by total time."""

@@ -21,16 +21,16 @@ _Quote = Callable[[str], str]
 def diff_lines(diff: Diff, breaches: Sequence[str], width: int) -> Iterator[Line]:
     yield from paragraph(diff.summary, "bold", width)
     for title, side in ("before", diff.before), ("after", diff.after):
-        counts = f" · {_counts(side)}"
+        counts = f" · {side_counts(side)}"
         name = fit([(safe(side.name), "dim")], width - len(counts) - 8)[:-1]
         yield [(f"{title:<8}", "dim"), *name, (counts, "dim")]
     yield []
-    headings, rows = _metric_table(diff)
+    headings, rows = metric_table(diff)
     yield from table(headings, rows, width, left=[len(headings) - 1])
-    if causes := _cause_rows(diff, safe):
+    if causes := cause_rows(diff, safe):
         yield []
         yield from table(_CAUSE_HEADINGS, causes, width, left=[2])
-    if notes := _notes(diff, safe):
+    if notes := diff_notes(diff, safe):
         yield []
         yield from paragraph(notes, "dim", width)
     if breaches:
@@ -44,21 +44,21 @@ def diff_markdown(diff: Diff, breaches: Sequence[str]) -> str:
     blocks = [
         f"**{diff.describe(_code)}**",
         *(f"**Failed:** {breach}" for breach in breaches),
-        " ".join(f"{title}: {_code(side.name)}, {_counts(side)}." for title, side in sides),
-        _markdown_table(*_metric_table(diff)),
-        _markdown_table(_CAUSE_HEADINGS, _cause_rows(diff, _code)),
-        _notes(diff, _code),
+        " ".join(f"{title}: {_code(side.name)}, {side_counts(side)}." for title, side in sides),
+        _markdown_table(*metric_table(diff)),
+        _markdown_table(_CAUSE_HEADINGS, cause_rows(diff, _code)),
+        diff_notes(diff, _code),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _counts(side: Side) -> str:
+def side_counts(side: Side) -> str:
     unpaired = f", {side.unpaired} more unpaired" if side.unpaired else ""
     running = f", {side.running} more still running" if side.running else ""
     return words.count(len(side.turns), "turn") + unpaired + running
 
 
-def _metric_table(diff: Diff) -> tuple[list[str], list[list[Piece]]]:
+def metric_table(diff: Diff) -> tuple[list[str], list[list[Piece]]]:
     rows = [_metric_row(metric) for metric in diff.metrics.values()]
     if any(metric.interval for metric in diff.metrics.values()):
         return ["mean for a turn", "before", "after", "change", "95% interval", "verdict"], rows
@@ -91,7 +91,7 @@ def _metric_row(metric: Metric) -> list[Piece]:
     ]
 
 
-def _cause_rows(diff: Diff, quote: _Quote) -> list[list[Piece]]:
+def cause_rows(diff: Diff, quote: _Quote) -> list[list[Piece]]:
     """The largest, and one row for the rest, so that the column adds up."""
     whole = sum(abs(cause.change_ms) for cause in diff.causes)
     shown = [cause for cause in diff.causes[:MAX_CAUSES] if abs(cause.change_ms) >= max(whole / 100, 1)]
@@ -114,12 +114,12 @@ def _why(cause: CauseChange) -> str:
     return f"{cause.reason} with other work" if cause.reason in ("overlaps more", "overlaps less") else cause.reason
 
 
-def _notes(diff: Diff, quote: _Quote) -> str:
+def diff_notes(diff: Diff, quote: _Quote) -> str:
     duration = diff.metrics["duration_ms"]
     notes = [f"Turns are paired by {quote(diff.paired_by)}."] if diff.paired_by else []
     if duration.interval is None and not duration.incomplete:
         notes.append(f"Telling a change from noise takes at least {MIN_TURNS} turns on each side.")
-    elif duration.verdict == "unclear" and _cause_rows(diff, quote):
+    elif duration.verdict == "unclear" and cause_rows(diff, quote):
         notes.append("The duration has not clearly changed, so these causes may be noise.")
     if any(metric.incomplete for metric in diff.metrics.values()):
         notes.append("An incomplete metric is one that some turn does not report in full.")
