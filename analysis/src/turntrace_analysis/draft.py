@@ -108,12 +108,8 @@ class Draft:
 
     def move(self, span: Span, parent: Span | None) -> None:
         """Moves a span with all that is beneath it. With None, it becomes a root."""
-        if span.children or parent is span:
-            step = parent
-            while step is not None and step is not span:
-                step = step.parent
-            if step is span:
-                raise ValueError(f"{span} cannot be moved beneath itself")
+        if span.holds(parent):
+            raise ValueError(f"{span} cannot be moved beneath itself")
         self._siblings(span).remove(span)
         self._attach(span, parent)
 

@@ -41,7 +41,6 @@ FACTS = frozenset(
         "provider",
         "attempt",
         "response_id",
-        "finish_reasons",
         "tool",
         "call_id",
         "agent",

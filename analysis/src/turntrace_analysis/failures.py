@@ -26,7 +26,7 @@ class Failure(NamedTuple):
             values = (attributes.get(key) for key in keys)
             return next((str(value) for value in values if type(value) in (str, int) and value != WITHHELD), "")
 
-        error_type = text("error.type", "exception.type")
+        error_type = text("error.type", "exception.type").removeprefix("_OTHER")
         messages = status_message, attributes.get("exception.message"), attributes.get("error")
         # Without an exception, these keys tell where the span was made.
         file = text("code.file.path").replace("\\", "/").rpartition("/")[2] if error_type else ""
@@ -34,7 +34,7 @@ class Failure(NamedTuple):
         if place and (function := text("code.function.name")):
             place += f" in {function}"
         return cls(
-            type="" if error_type == "_OTHER" else error_type,
+            type=error_type,
             message=next((each for each in messages if isinstance(each, str) and each not in ("", error_type)), ""),
             http_status=text("http.response.status_code", "http.status_code", "status_code"),
             code=text("turntrace.error.code"),

@@ -129,6 +129,12 @@ class Span(msgspec.Struct, eq=False):
     def is_exact(self) -> bool:
         return self.dialect is not None and self.dialect.exact
 
+    def holds(self, other: "Span | None") -> bool:
+        """Whether the other is this span, or beneath it."""
+        while self.children and other is not None and other is not self:
+            other = other.parent
+        return other is self
+
     def fact(self, name: str) -> Any:
         """One of the dialects' `FACTS`, from whichever key holds it. It is None if it is absent or withheld."""
         at = self.positions.get(name)

@@ -2,13 +2,22 @@
 
 from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Draft
+from turntrace_analysis.facts import TOTALS
 from turntrace_analysis.spans import AGENT, WORKFLOW
+
+_DETAILS = "gen_ai.client.inference.operation.details"  # a log record, which can have the usage that a span lacks
 
 
 def _revise(draft: Draft) -> None:
     for span in draft.spans:
         if span.type == "tool" and "tools/call " in span.name:  # an MCP client has the tool only in the span's name
             span.name = span.name.partition("tools/call ")[2]
+    for log in draft.logs:
+        request = draft.find(log.span_id) if log.name == _DETAILS else None
+        if request and request.call and not request.call.is_reported:
+            for fact in TOTALS:
+                counts = (log.attributes.get(key) for key in dialect.keys[fact])
+                setattr(request.call, fact, next((count for count in counts if type(count) is int), None))
 
 
 dialect = Dialect(

@@ -17,8 +17,11 @@ def milliseconds(nanos: float) -> float:
 
 def usage_json(usage: Usage) -> dict[str, Any]:
     """Unknown is `null`. A sum that leaves out some calls is marked as incomplete."""
+    counts = {key: getattr(usage, key) if usage.has_tokens or usage.is_empty else None for key in TOTALS}
+    if usage.unreported:  # some producers count only one side
+        counts |= {side: counts[side] or None for side in ("input_tokens", "output_tokens")}
     return {
-        **{key: getattr(usage, key) if usage.has_tokens or usage.is_empty else None for key in TOTALS},
+        **counts,
         "cost_usd": round(usage.cost_usd, 10) if usage.has_cost or usage.is_empty else None,
         "model_calls": usage.calls if usage.calls or not usage.uncounted else None,
         "incomplete": bool(usage.unreported),

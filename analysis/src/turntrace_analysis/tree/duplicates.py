@@ -13,6 +13,7 @@ from turntrace_analysis.tree.calls import combined
 _SLACK_NS = 5_000_000
 _SLACK_SHARE = 0.2
 _NEIGHBOURS = 16  # how many spans on either side, by start, can be a span's twin without sharing an id
+_SIDES = ("input_tokens", "output_tokens")
 _WORK = AGENTS | {"tool", "llm_request"}
 
 
@@ -90,14 +91,14 @@ def _merge_side_by_side(draft: Draft, types: frozenset[str]) -> None:
     writer_of = {span: writer for writer, spans in by_writer.items() for span in spans}
     tree = _Ancestry(draft.spans)
     pairs = [
-        (_id_of(one) is None or _id_of(other) is None, _distance(one, other), one.span_id, other.span_id, one, other)
+        (one, other)
         for one, other in _candidates(list(writer_of))
         if writer_of[one] != writer_of[other] and tree.may_be_twins(one, other) and _is_same(one, other)
     ]
     # The closest pairs go first, and a writer has one span for each call, so that look-alikes pair off.
     keepers: dict[Span, Span] = {}
     writers = {span: {writer} for span, writer in writer_of.items()}
-    for *_, one, other in sorted(pairs, key=lambda pair: pair[:4]):
+    for one, other in sorted(pairs, key=lambda pair: _unlikeness(*pair)):
         while one in keepers:
             one = keepers[one]
         while other in keepers:
@@ -107,6 +108,22 @@ def _merge_side_by_side(draft: Draft, types: frozenset[str]) -> None:
             keepers[twin] = keeper
             writers[keeper] |= writers[twin]
             _replace(draft, twin, keeper, tree)
+
+
+def _unlikeness(one: Span, other: Span) -> tuple[bool, int, bool, bool, bool, str, str]:
+    return (
+        not (_id_of(one) and _id_of(other)),
+        _distance(one, other),
+        one.parent is not other.parent,
+        one.outcome != other.outcome,
+        any(_counts(one, field) != _counts(other, field) for field in _SIDES),
+        one.span_id,
+        other.span_id,
+    )
+
+
+def _counts(span: Span, field: str) -> int | None:
+    return getattr(span.call, field, None)
 
 
 def _writer(span: Span) -> bytes:
@@ -132,11 +149,7 @@ def _candidates(spans: list[Span]) -> set[tuple[Span, Span]]:
 def _is_same(one: Span, other: Span) -> bool:
     if one.type in AGENTS:
         return _is_same_agent(one, other)
-    differing = [
-        field
-        for field in ("input_tokens", "output_tokens")
-        if len({getattr(span.call, field, None) for span in (one, other)} - {None}) == 2
-    ]
+    differing = [field for field in _SIDES if len({_counts(one, field), _counts(other, field)} - {None}) == 2]
     if _id_of(one) and _id_of(other):
         # Producers count the cache or the reasoning in their own ways, but rarely both.
         return _id_of(one) == _id_of(other) and len(differing) < 2 and (one.type != "tool" or _same_name(one, other))
@@ -234,6 +247,9 @@ def _merit(span: Span, tree: _Ancestry) -> tuple[bool, bool, bool, int, str]:
 
 def _replace(draft: Draft, twin: Span, keeper: Span, tree: _Ancestry) -> None:
     _take_over(keeper, twin)
+    if keeper.holds(twin) or twin.holds(keeper):  # since an earlier merge
+        draft.mark_duplicate(twin, twin.parent)
+        return
     if tree.stands_better(twin, keeper):
         draft.move(keeper, twin.parent)
     has_own_parts = keeper.type == "tool" and any(child.type.startswith("tool.") for child in keeper.children)

@@ -8,6 +8,7 @@ from turntrace_analysis.draft import Draft
 from turntrace_analysis.spans import (
     AGENT,
     AGENTS,
+    BUILT_IN,
     FOREIGN,
     UNTYPED,
     WORKFLOW,
@@ -52,14 +53,14 @@ def find_turns(draft: Draft) -> list[Turn]:
     agents = []
     outside = list(roots)
     for span in outside:
-        if span.type in AGENTS:
+        if span.type in AGENTS or (span.type not in BUILT_IN and _invoker_of(span)):
             agents.append(span)
         else:
             outside += span.children
     for agent in agents:
         if agent.type != "interaction":
             agent.invoker_ids = agent.invoker_ids or _invoker_of(agent)
-        if agent.type == AGENT or agent.invoker_ids:
+        if agent.type == AGENT or (agent.type == "interaction" and agent.invoker_ids):
             agent.type = "subagent" if agent.invoker_ids else "interaction"
 
     heads = list(agents)
@@ -117,10 +118,12 @@ def _invoker_of(span: Span) -> tuple[str, str] | None:
     for link in links:
         if any(key.endswith("link.kind") and kind == "invoker" for key, kind in plain(link.attributes).items()):
             return hex_id(link.trace_id, 32), hex_id(link.span_id, 16)
-    if span.type != "subagent":
+    if span.type == AGENT:
         return None
     attributes = span.attributes  # some back ends drop links
     for key, trace_id in attributes.items():
         if key.endswith(".invoker.trace_id"):
             return hex_id(str(trace_id), 32), hex_id(str(attributes.get(key.removesuffix("trace_id") + "span_id")), 16)
-    return (hex_id(links[0].trace_id, 32), hex_id(links[0].span_id, 16)) if links else None
+    if links and span.type == "subagent":
+        return hex_id(links[0].trace_id, 32), hex_id(links[0].span_id, 16)
+    return None

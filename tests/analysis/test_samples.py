@@ -57,5 +57,32 @@ def test_a_file_of_logs_is_said_to_have_no_spans():
     assert "no spans, only logs" in result.stderr
 
 
+# For each turn: model calls, tokens in and out, tools, subagents, and the category that took most.
+PUBLISHED = {
+    "adk-tempo-export.json": (2, 4648, 129, 1, 1, "model"),
+    "public/kagent-adk.jaeger.json": (1, 2203, 139, 0, 0, "model"),
+    "public/langchain-traceloop.console.log": (8, 3243, 148, 5, 1, "model"),
+    "public/vercel.langfuse.json": (1, 62, 85, 1, 0, "model"),
+    "public/langchain-openinference.otlp.json": (3, None, None, 2, 0, "model"),
+    "public/openai-agents-traceloop.otlp.json": (8, 1870, 253, 5, 2, "model"),
+    "public/claude-agent-sdk.otlp.json": (None, 132, 850, 6, 3, "other"),
+}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_frameworks_published_trace_gives_its_truth(name):
+    [turn], totals = turns(FOLDER / name), as_json("stats", FOLDER / name)
+    usage = [turn["usage"][key] for key in ("model_calls", "input_tokens", "output_tokens")]
+    counts = [sum(row["count"] for row in totals[table]) for table in ("tools", "subagents")]
+    assert (*usage, *counts, max(turn["time_ms"], key=turn["time_ms"].get)) == PUBLISHED[name]
+    assert totals["usage"] == turn["usage"]
+    assert ("model" in turn["unreported"]) == (usage[0] is None)
+
+
+def test_spans_that_lost_their_parents_count_each_call_once():
+    usage = as_json("stats", FOLDER / "public/vercel-v6.js-spans.json")["usage"]
+    assert (usage["model_calls"], usage["input_tokens"], usage["output_tokens"]) == (5, 152, 297)
+
+
 def test_none_of_them_has_a_fault():
     assert as_json("check", FOLDER)["faults"] == []
