@@ -18,7 +18,11 @@ def _revise(draft: Draft) -> None:
             span.call = None
         elif span.record.name.endswith(_STREAMS):
             _last_as_long_as_the_stream(span)
-    _settle_agents(draft, [span for span in own if span.type == AGENT and not span.fact("agent")])
+    _settle_agents(draft, [span for span in own if span.type == AGENT and not _is_named(span)])
+
+
+def _is_named(agent: Span) -> bool:
+    return bool(agent.fact("agent")) or "graph.node.id" in agent.attributes
 
 
 def _settle_agents(draft: Draft, unnamed: list[Span]) -> None:
@@ -77,7 +81,7 @@ dialect = Dialect(
         "cost_usd": ["llm.cost.total"],
         "tool": ["tool.name"],
         "call_id": ["tool.id", "tool_call.id"],
-        "agent": ["agent.name", "graph.node.id"],
+        "agent": ["agent.name"],
     },
     revise=_revise,
 )
