@@ -25,8 +25,8 @@ chat.chat.completions, claude.messages
 CONFIGURE = "import turntrace; turntrace.configure()\n"
 TOY = """
 import sys, turntrace, turntrace_adapterkit
-adapter = turntrace_adapterkit.Adapter("toy", module="toy", distribution="pluggy", versions={!r}, install=lambda: {})
-adapter.configure(turntrace.Setup().config)
+adapter = turntrace_adapterkit.Adapter("toy", module="toy", distribution="pluggy", versions={!r})
+adapter.configure(turntrace.Setup().config, lambda: {} or [])
 """
 
 
@@ -74,11 +74,11 @@ def test_configure_imports_no_framework_and_nothing_that_only_a_framework_needs(
     assert not {"openai", "anthropic", "agents", "pydantic_ai", "langgraph", "wrapt", "packaging"} & set(loaded)
 
 
-@pytest.mark.parametrize(("versions", "install"), [("<0.1", "None"), (">0.1", "1 / 0")])
-def test_a_version_that_does_not_fit_is_said_once_and_the_app_runs_on(python, tmp_path, versions, install):
+@pytest.mark.parametrize(("versions", "patches"), [("<0.1", "None"), (">0.1", "1 / 0")])
+def test_a_version_that_does_not_fit_is_said_once_and_the_app_runs_on(python, tmp_path, versions, patches):
     (tmp_path / "toy.py").write_text("answer = 42", encoding="utf-8")
     app = "import importlib, toy; importlib.reload(toy); print(toy.answer, adapter.on)"
-    done = python(TOY.format(versions, install) + app)
+    done = python(TOY.format(versions, patches) + app)
     assert done.stdout == "42 False\n"
     assert done.stderr.count("the toy adapter does not fit pluggy") == 1
 
@@ -103,3 +103,12 @@ def test_the_example_runs_offline(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
     assert done.stdout == "It is snowing.\n"
     assert recorded(tmp_path) == [f"turntrace.{name}" for name in ("llm_request", "tool", "llm_request", "interaction")]
+
+
+def test_no_patch_is_applied_unless_all_of_them_fit(python, tmp_path):
+    (tmp_path / "toy.py").write_text("def one(): return 1\ndef two(renamed): return 2", encoding="utf-8")
+    patches = "[Patch(toy, 'one', lambda f: lambda: 0), Patch(toy, 'two', lambda f: f, parameters=['old'])]"
+    opening = "import toy\nfrom turntrace_adapterkit.patching import Patch\n"
+    done = python(opening + TOY.format(">0.1", patches) + "print(toy.one(), adapter.on)")
+    assert done.stdout == "1 False\n"
+    assert "toy.two has no parameter 'old'" in done.stderr

@@ -53,13 +53,13 @@ class Model(BaseChatModel):
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
-        step = sum(message.type == "ai" for message in messages)
+        step = sum(isinstance(message, AIMessage) for message in messages)
         names = self.steps[step].split() if step < len(self.steps) else []
         calls = [{"name": name, "args": {}, "id": f"c{step}.{place}"} for place, name in enumerate(names)]
         reply = AIMessage("" if calls else "done", tool_calls=calls, usage_metadata=USAGE)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def _stream(self, messages, stop=None, run_manager=None):
+    def _stream(self, messages, stop=None, run_manager=None, **options):
         reply = self._generate(messages).generations[0].message
         yield ChatGenerationChunk(message=AIMessageChunk(reply.content, tool_calls=reply.tool_calls))
         yield ChatGenerationChunk(message=AIMessageChunk("", usage_metadata=USAGE))
@@ -762,7 +762,10 @@ def test_content_is_written_in_the_conventions_form_when_asked_for(traces):
         {"role": role, "parts": [{"type": "text", "content": text}]}
         for role, text in [("user", "hello"), ("assistant", "done")]
     )
-    assert (json.loads(turn["gen_ai.input.messages"]), json.loads(turn["gen_ai.output.messages"])) == ([hello], [done])
+    assert (json.loads(turn["gen_ai.input.messages"]), json.loads(turn["gen_ai.output.messages"])) == (
+        [hello],
+        [{**done, "finish_reason": "stop"}],
+    )
     assert (call["gen_ai.tool.call.arguments"], call["gen_ai.tool.call.result"]) == ("{}", '"found"')
     history = json.loads(traces.find("llm_request")[1].attributes["gen_ai.input.messages"])
     assert [message["parts"][0]["type"] for message in history] == ["text", "tool_call", "tool_call_response"]

@@ -1,5 +1,5 @@
 from turntrace_adapterkit import Adapter
 
 adapter = Adapter(
-    "claude-agent-sdk", module="claude_agent_sdk", distribution="claude-agent-sdk", versions=">=0.2.190,<0.3"
+    "claude-agent-sdk", module="claude_agent_sdk", distribution="claude-agent-sdk", versions=">=0.2.205,<0.3"
 )

@@ -3,10 +3,11 @@
 from typing import Any
 
 from turntrace import Span
-from turntrace_adapterkit import Run, ToolCall
+from turntrace_adapterkit import Run, ToolCall, first_token
+from turntrace_adapterkit.apis import messages_counts
 from turntrace_tools import tool
 
-from ._models import SYNTHETIC, Models, counts_of
+from ._models import SYNTHETIC, Models
 from ._transcripts import PastCall, without_content
 
 _SIDE_BY_SIDE = {"Agent", "Task", "Read", "Glob", "Grep", "WebFetch", "WebSearch"}  # the rest wait for earlier calls
@@ -95,8 +96,8 @@ class Agent(Run):
             span.mark_item()
             span.set_attribute("gen_ai.request.stream", True)
             self.models.describe(span, self._streamed)
-        elif kind == "content_block_delta" and "time_to_first_token" not in span.fields:
-            span.set(time_to_first_token=(span.now() - span.start_time) / 1e9)
+        elif kind == "content_block_delta":
+            first_token(span)
         elif kind == "message_delta":
             given = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
             self._streamed["usage"] = {**(self._streamed["usage"] or {}), **given}
@@ -151,6 +152,6 @@ class Agent(Run):
             message = {"model": last.get("model") or self.model, "usage": self.last_usage, "stop_reason": "end_turn"}
             calls.append(PastCall(self.last_result_at, now, message))
         elif self.last_total and last.get("usage") and not last.get("stop_reason"):
-            written = self.last_total - counts_of(last["usage"]).get("input_tokens", self.last_total)
+            written = self.last_total - messages_counts(last["usage"]).get("input_tokens", self.last_total)
             if written > 0:
                 last |= {"usage": {**last["usage"], "output_tokens": written}, "stop_reason": "end_turn"}

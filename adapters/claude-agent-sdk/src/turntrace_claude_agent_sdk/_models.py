@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from turntrace import Span
+from turntrace_adapterkit.apis import messages_counts
 from turntrace_llm import llm_request
 
 from ._transcripts import PastCall
@@ -43,7 +44,7 @@ class Models:
     def describe(self, span: Span, message: Mapping[str, Any]) -> None:
         """Until a message has a stop reason, its count of output tokens is only a placeholder."""
         usage, reason = message.get("usage") or {}, message.get("stop_reason")
-        counts = counts_of(usage)
+        counts = messages_counts(usage)
         if not reason:
             counts.pop("output_tokens", None)
         self._seen_models.add(str(message.get("model")))
@@ -56,6 +57,7 @@ class Models:
             finish_reasons=[reason] if reason else None,
             service_tier=usage.get("service_tier"),
             speed=usage.get("speed"),
+            web_searches=(usage.get("server_tool_use") or {}).get("web_search_requests") or None,
             **counts,
         )
 
@@ -80,21 +82,3 @@ class Models:
             span = self.start(models.pop() if len(models) == 1 else None, parent)
             span.set(**{name: rest[name] for name in _TOTALS})
             span.end(at=span.start_time)
-
-
-def counts_of(usage: Mapping[str, Any]) -> dict[str, Any]:
-    cached = {
-        "cache_read_tokens": usage.get("cache_read_input_tokens"),
-        "cache_write_tokens": usage.get("cache_creation_input_tokens"),
-    }
-    counts = {
-        **cached,
-        "input_tokens": usage.get("input_tokens"),
-        "output_tokens": usage.get("output_tokens"),
-        "cache_write_1h_tokens": (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or None,
-        "reasoning_tokens": (usage.get("output_tokens_details") or {}).get("thinking_tokens") or None,
-        "web_searches": (usage.get("server_tool_use") or {}).get("web_search_requests") or None,
-    }
-    if counts["input_tokens"] is not None:
-        counts["input_tokens"] += sum(count or 0 for count in cached.values())
-    return {name: count for name, count in counts.items() if count is not None}

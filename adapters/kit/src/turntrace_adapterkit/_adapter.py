@@ -20,11 +20,8 @@ T = TypeVar("T")
 class Adapter:
     """One library's adapter. `module` is the import that it waits for, and `versions` those that it was tested with."""
 
-    def __init__(
-        self, name: str, *, module: str, distribution: str, versions: str, install: Callable[[], None] | None = None
-    ) -> None:
+    def __init__(self, name: str, *, module: str, distribution: str, versions: str) -> None:
         self.name, self.module, self.distribution, self.versions = name, module, distribution, versions
-        self._versions, self._install = versions, install
         self._config: turntrace.Config | None = None
         self._installed = False
 
@@ -39,7 +36,7 @@ class Adapter:
         assert self._config, "the adapter has not been configured"
         return self._config
 
-    def configure(self, config: turntrace.Config, patches: Callable[[], Iterable[AnyPatch]] = tuple) -> None:
+    def configure(self, config: turntrace.Config, patches: Callable[[], Iterable[AnyPatch]]) -> None:
         """Call this from `turntrace_configure`. `patches` is called once, when the library has been imported."""
         first, self._config = self._config is None, config
         if first:
@@ -74,8 +71,6 @@ class Adapter:
             if not SpecifierSet(self.versions).contains(version, prereleases=True):
                 raise LookupError(f"it needs {self.versions}")
             self._apply(patches())
-            if self._install:
-                self._install()
             self._installed = True
         except Exception as error:
             self._misfit(f"{self.distribution} {version}", error)

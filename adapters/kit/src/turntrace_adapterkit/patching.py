@@ -44,7 +44,7 @@ class Patch:
 
     def apply(self) -> None:
         if hasattr(self.owner, self.name):
-            wrap_method(self.owner, self.name, self.wrap)
+            _wrap_method(self.owner, self.name, self.wrap)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Overrides:
             _required(self.base, name)
 
     def apply(self) -> None:
-        each_subclass(self.base, self._visit)
+        _each_subclass(self.base, self._visit)
 
     def _visit(self, subclass: type) -> None:
         try:
@@ -71,7 +71,7 @@ class Overrides:
                 if owner in self.base.__mro__ or not inspect.isfunction(method):
                     continue
                 if self.where is None or self.where(subclass, method):
-                    wrap_method(owner, name, wrap)
+                    _wrap_method(owner, name, wrap)
         except Exception as error:  # this runs inside the app's `class` statement
             turntrace.report_failure(f"wrapping a subclass of {self.base.__name__}", error)
 
@@ -94,7 +94,7 @@ def _required(owner: Any, name: str) -> Function:
     return found
 
 
-def wrap_method(owner: Any, name: str, wrap: Wrap) -> None:
+def _wrap_method(owner: Any, name: str, wrap: Wrap) -> None:
     """Replace a method with `wrap(method)`, unless that has been done."""
     found = inspect.getattr_static(owner, name)
     method = found.__func__ if isinstance(found, classmethod | staticmethod) else found
@@ -108,7 +108,7 @@ def wrap_method(owner: Any, name: str, wrap: Wrap) -> None:
     setattr(owner, name, wrapper if found is method else type(found)(wrapper))
 
 
-def each_subclass(base: Any, visit: Callable[[type], object]) -> None:
+def _each_subclass(base: Any, visit: Callable[[type], object]) -> None:
     """Visit the subclasses that exist, and each later one as it is defined."""
     own = vars(base).get("__init_subclass__")
 

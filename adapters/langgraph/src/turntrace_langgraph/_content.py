@@ -10,13 +10,13 @@ from turntrace_adapterkit.messages import output, reasoning, text, tool_call, to
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
 
-def of_state(state: Any, only_last: bool = False) -> list[Any] | None:
+def of_state(state: Any, is_output: bool = False) -> list[Any] | None:
     """A graph's input or output, if it has messages."""
     messages = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
     if not messages:
         return None
     messages = messages if isinstance(messages, list) else [messages]
-    return of_messages(messages[-1:] if only_last else messages)
+    return of_answers(messages[-1:]) if is_output else of_messages(messages)
 
 
 def of_prompt(prompt: Any) -> list[Any] | None:
@@ -35,6 +35,16 @@ def of_messages(messages: Iterable[Any]) -> list[Any] | None:
         return None
 
 
+def of_answers(messages: list[Any], is_whole: bool = True) -> list[Any] | None:
+    """Unlike the messages of a prompt, each of these has a finish reason."""
+    answers = []
+    for given, message in zip(messages, of_messages(messages) or (), strict=False):
+        usual = "tool_call" if getattr(given, "tool_calls", None) else "stop"
+        reason = finish_reason(given) or (usual if is_whole else None)
+        answers.append({**output(message["parts"], reason), "role": message["role"]})
+    return answers or None
+
+
 def of_arguments(tool: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """Those that the model gave, without the state, store and runtime that LangGraph adds."""
     given = tool.args
@@ -45,13 +55,11 @@ def _message(message: Any) -> dict[str, Any]:
     if message.type == "tool":
         return {"role": "tool", "parts": [tool_result(message.tool_call_id, message.content)]}
     parts = [_part(block) for block in message.content_blocks]
-    if reason := finish_reason(message):
-        return output(parts, reason)
     return {"role": getattr(message, "role", None) or _ROLES.get(message.type, message.type), "parts": parts}
 
 
 def finish_reason(message: Any) -> str | None:
-    about: dict[str, str] = message.response_metadata
+    about: dict[str, str] = getattr(message, "response_metadata", {})
     return about.get("finish_reason") or about.get("stop_reason")
 
 

@@ -7,7 +7,7 @@ from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import ToolMessage
 from langgraph.callbacks import GraphCallbackHandler
 from langgraph.errors import GraphInterrupt
-from turntrace_adapterkit import ToolCall, open_request
+from turntrace_adapterkit import ToolCall, first_token, open_request
 from turntrace_adapterkit.messages import capturing
 
 from . import _content
@@ -67,11 +67,13 @@ class Events(GraphCallbackHandler):
     def on_llm_new_token(self, token: Any, **details: Any) -> None:
         if request := open_request():
             request.mark_item()
+            if token:
+                first_token(request)
 
     @adapter.guarded
     def _note_output(self, outputs: Any) -> None:
         if capturing(self._run.span) and not self._invocation.interrupted:
-            self._run.span.set(output_messages=_content.of_state(outputs, only_last=True))
+            self._run.span.set(output_messages=_content.of_state(outputs, is_output=True))
 
     @adapter.guarded
     def _note_unknown_tools(self, node: str, outputs: Any) -> None:

@@ -9,7 +9,7 @@ import turntrace
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from turntrace import Span
-from turntrace_adapterkit import ToolCall
+from turntrace_adapterkit import ToolCall, loops
 from turntrace_adapterkit.patching import Function, Patch
 
 from . import _content
@@ -55,8 +55,8 @@ class Block:
 class CallBlock(Block):
     """The whole call, from its outermost middleware or else from the tool's `run`."""
 
-    def __init__(self, call: ToolCall) -> None:
-        super().__init__(call, call.open_under(None))
+    def __init__(self, call: ToolCall, parent: Span | None = None) -> None:
+        super().__init__(call, call.open_under(parent))
         self.span.state[_BLOCK] = self
         if self.run:
             self.run.called.add(call.id)
@@ -106,8 +106,11 @@ def block_of(tool: Span | None) -> CallBlock | None:
 @adapter.guarded
 def calling(name: str, call_id: str | None, arguments: Any) -> CallBlock | nullcontext[CallBlock] | None:
     """The block for a tool call, if it is to be traced."""
-    if not adapter.on or (here := turntrace.current()) is None:
+    if not adapter.on:
         return None
+    if (here := turntrace.current()) is None:  # it may be a tool that the app's own loop has been asked for
+        turn = loops.turn_waiting_for(loops.ToolRef.of(call_id, name))
+        return turn and CallBlock(ToolCall(None, name, call_id, arguments), turn)
     block = block_of(tool_around(here))
     if block and block.call.id == call_id and (call_id or here.type.name == "hook"):
         return nullcontext(block)  # it is already open further out

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import FunctionTool, Model, OpenAIChatCompletionsModel, OpenAIResponsesModel
 from turntrace import Span
-from turntrace_adapterkit import end_request, fill_in, framework_request, has_usage, messages, open_request
+from turntrace_adapterkit import end_request, fill_in, first_token, framework_request, has_usage, messages, open_request
 from turntrace_adapterkit.patching import Function, Overrides
 
 from ._adapter import adapter
@@ -138,6 +138,8 @@ class _Watched:
         if (kind := getattr(event, "type", None)) in _LAST_EVENTS:
             self._completed = kind == "response.completed"
             self._report(getattr(event, "response", None), self._completed)
+        elif isinstance(kind, str) and kind.endswith(".delta"):
+            first_token(self._request.span)
         return event
 
     async def aclose(self) -> None:
