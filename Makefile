@@ -17,7 +17,7 @@ define environment_with_members
 	touch $@
 endef
 
-.PHONY: lowest bench bench-adapters backends stacks leaks demo test lint env dist pins clean
+.PHONY: lowest bench bench-adapters backends stacks leaks advice false-alarms demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
@@ -25,9 +25,10 @@ demo: $(VENV)/.members
 test: env
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# Sends turns to real back ends.
+# Sends turns to a real Phoenix, and through a real collector, rotel.
 backends: env $(VENV)/phoenix/.installed
-	PHOENIX=$(VENV)/phoenix/bin/phoenix $(call on_loopback,$(BIN)/pytest tests/backends/phoenix_trial.py $(ARGS))
+	PHOENIX=$(VENV)/phoenix/bin/phoenix ROTEL=$$(echo $(VENV)/phoenix/lib/*/site-packages/rotel/rotel-agent) \
+		$(call on_loopback,$(BIN)/pytest tests/backends/phoenix_trial.py tests/backends/rotel_trial.py $(ARGS))
 
 # One scenario on every stack of docs/stacks.md.
 stacks: env $(STACKS)
@@ -38,8 +39,16 @@ leaks: env $(VENV)/leaks/.installed
 	LIBRARIES_PYTHON=$(VENV)/leaks/bin/python $(call on_loopback,$(BIN)/pytest tests/privacy/libraries_trial.py $(ARGS))
 
 bench: env .venv-bench/.members $(VENV)/instrumentors/.installed
-	for name in spans stalls peers reading startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+	for name in spans stalls peers reading across startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 	$(VENV)/instrumentors/bin/python -m benchmarks.adapters
+
+# Checks each kind of advice against the saving that its fix really brings.
+advice: env
+	$(BIN)/python -m benchmarks.advice
+
+# How often `diff` calls noise a change, and how often it finds a real one.
+false-alarms: env
+	$(BIN)/python -m benchmarks.false_alarms
 
 bench-adapters: $(VENV)/instrumentors/.installed
 	$(<D)/bin/python -m benchmarks.adapters $(ARGS)
