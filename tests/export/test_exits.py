@@ -299,3 +299,8 @@ def test_the_agents_time_outs_reach_it_through_the_recorder(box, provider):
         """
     )
     assert (result.stdout, result.stderr) == ("1\n", "") and len(set(box.span_ids())) == 1000
+
+
+def test_a_sigterm_handler_in_native_code_is_left_alone(box):
+    result = terminated(box, "import faulthandler\nfaulthandler.register(signal.SIGTERM, chain=True)\nconfigure()\n")
+    assert result.returncode == -signal.SIGTERM and "agent.py" in result.stderr

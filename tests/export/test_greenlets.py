@@ -48,6 +48,15 @@ def test_spans_are_delivered_as_the_agent_runs_and_at_sigterm(box, collector, li
     eventually(lambda: len(collector.spans) == 100)
     os.kill(pid, signal.SIGTERM)
     result = finish(process)
-    assert abs(result.returncode) == signal.SIGTERM and "Traceback" not in result.stderr
+    assert abs(result.returncode) == signal.SIGTERM and "turntrace: " not in result.stderr
     assert labels(collector.spans) == ["quick"] * 100 + ["stuck"]
     assert attributes(collector.spans[-1])["turntrace.outcome"] == "aborted" and collector.metrics
+
+
+@pytest.mark.parametrize("library", PATCH)
+@pytest.mark.parametrize("preloaded", ["", "import requests\n"], ids=["alone", "with requests imported before"])
+def test_https_works_when_the_patch_comes_after_the_application_was_loaded(box, tls_collector, library, preloaded):
+    pytest.importorskip(library)
+    code = preloaded + CONFIGURE + PATCH[library] + "tool('a').end()\nturntrace.flush()\ninput()"
+    box.start(code, **tls_collector.traces_env, **tls_collector.certificates)
+    eventually(lambda: tls_collector.spans, seconds=20)

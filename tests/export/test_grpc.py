@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -65,3 +66,9 @@ def test_a_refusal_or_a_long_pause_costs_one_call_and_send_delivers_later(box, s
     assert service.calls == 1
     service.answer = accept
     assert box.turntrace("send", **service.env).returncode == 0 and labels(service.spans) == ["a"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_is_forked_after_the_parent_has_sent_delivers_too(box, service):
+    box.run(SPANS + "if os.fork(): os.wait()\nelse: tool('child').end()", **service.env)
+    assert "child" in labels(service.spans) and len(service.spans) == 41

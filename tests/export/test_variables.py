@@ -1,11 +1,5 @@
 """The standard variables mean what they mean to the official exporter, which each case runs too."""
 
-import shutil
-import ssl
-import subprocess
-
-import pytest
-
 from tests.export.collector import Collector
 from tests.export.sandbox import eventually
 
@@ -79,25 +73,11 @@ def test_the_time_out_is_in_seconds(box, collector):
     eventually(lambda: len(collector.requests) >= 3, seconds=19)  # the default of 10 s allows two
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-def test_certificates_are_checked_in_both_directions(box):
-    certificate, key = box.path / "certificate.pem", box.path / "key.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    tls.load_verify_locations(certificate)
-    tls.verify_mode = ssl.CERT_REQUIRED
-    collector = Collector(tls=tls)
-    for name in "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE":  # with these, the official exporter ignores its own variable
-        box.env.pop(name, None)
-    try:
-        assert "TLS: self" in box.run("configure()\ntool('a').end()", **otlp(ENDPOINT=collector.url)).stderr
-        trusting = otlp(ENDPOINT=collector.url, CERTIFICATE=certificate, CLIENT_CERTIFICATE=certificate, CLIENT_KEY=key)
-        box.run(BOTH, **trusting)
-    finally:
-        collector.close()
-    assert len(collector.spans) == 2
+def test_certificates_are_checked_in_both_directions(box, tls_collector):
+    untrusting = otlp(ENDPOINT=tls_collector.url)
+    assert "TLS: self" in box.run("configure()\ntool('a').end()", **untrusting).stderr
+    box.run(BOTH, **untrusting, **tls_collector.certificates)
+    assert len(tls_collector.spans) == 2
 
 
 def test_the_metrics_temporality_and_histograms(box, collector):

@@ -35,8 +35,15 @@ def test_the_python_exporters_spans_are_recorded_unchanged(shared, compression):
         SimpleSpanProcessor(OTLPSpanExporter(f"{shared.url}/v1/traces", compression=compression))
     )
     tracer = provider.get_tracer("agent")
-    attributes = {"tool_name": compression.name, "big": 2**62 + 1, "list": [1.5, 2.0], "off": False, "text": "é\n😀"}
-    turn = tracer.start_span("agent.interaction", start_time=10**18)
+    attributes = {
+        "turntrace.type": "tool",
+        "gen_ai.tool.name": compression.name,
+        "big": 2**62 + 1,
+        "list": [1.5, 2.0],
+        "off": False,
+        "text": "é\n😀",
+    }
+    turn = tracer.start_span("agent.interaction", attributes={"turntrace.type": "interaction"}, start_time=10**18)
     ids = turn.get_span_context()
     tool = tracer.start_span("agent.tool", set_span_in_context(turn), links=[Link(ids)], start_time=10**18 + 1)
     tool.set_attributes(attributes)

@@ -12,6 +12,7 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
+from typing import Any
 
 import requests
 
@@ -40,7 +41,7 @@ class HttpTransport:
         if self._compression in ("gzip", "deflate"):
             self._headers["content-encoding"] = self._compression
 
-        session = variables.credential_provider("HTTP") or requests.Session()
+        session = variables.credential_provider("HTTP") or _new_session()
         if not isinstance(session, requests.Session):
             raise ImportError("the credential provider gave no requests.Session")
         self._session = session
@@ -72,6 +73,24 @@ class HttpTransport:
             return Answer(Verdict.REFUSED, type(error).__name__)
         except OSError as error:  # a certificate's file is missing
             return Answer(Verdict.REFUSED, str(error))
+
+
+class _TlsAdapter(requests.adapters.HTTPAdapter):
+    """If urllib3 was imported before gevent or eventlet patched `ssl`, the context that it makes itself cannot work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+        host, options = super().build_connection_pool_key_attributes(*args, **kwargs)
+        return host, {**options, "ssl_context": self._context}
+
+
+def _new_session() -> requests.Session:
+    session = requests.Session()
+    session.mount("https://", _TlsAdapter())
+    return session
 
 
 def _answer(response: requests.Response) -> Answer:

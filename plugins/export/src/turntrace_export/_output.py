@@ -173,6 +173,7 @@ class Output:
     def _hand_over(self, ended: list[ReadableSpan], *sinks: Recorder | Delivery | None) -> None:
         # Spans leave the list last, so that an exception from one of the agent's signal handlers loses none.
         for _ in range(0, len(ended), 2 * _HANDFUL):
+            self.run()  # a forked child may end a span without having started one
             spans = ended[: 2 * _HANDFUL]
             records = self._screened(spans)
             for sink in filter(None, sinks):

@@ -67,7 +67,7 @@ class _Handler:
             try:
                 on_another_thread(turntrace.shutdown)
             finally:
-                _watcher.restore_default()
+                _set_handler_in_c(_SIG_DFL)
                 os.kill(os.getpid(), signal.SIGTERM)
                 sleep(1)  # the signal may be on its way to another thread
 
@@ -82,26 +82,22 @@ class _Watcher:
     def disarm(self) -> None:
         if sys.platform != "win32":
             faulthandler.unregister(signal.SIGTERM)
-            self._pythons_handler = self.restore_default() or self._pythons_handler
+            self._pythons_handler = _set_handler_in_c(_SIG_DFL) or self._pythons_handler
 
     def arm(self) -> None:
         """Any thread may call this."""
         if sys.platform == "win32" or not _handler.is_installed or not self._pythons_handler:
             return
         pythons, self._pythons_handler = self._pythons_handler, None
-        if (found := _set_in_c()(signal.SIGTERM, pythons)) and found != pythons:
-            _set_in_c()(signal.SIGTERM, found)  # an event loop written in C handles it, unknown to Python
-            return
+        if _handler_in_c() not in (None, pythons):
+            return  # native code, such as an event loop, has taken the signal since, unknown to Python
+        _set_handler_in_c(pythons)
         with suppress(OSError, RuntimeError):  # out of file descriptors
             if not self._pipe:
                 self._pipe = os.pipe()
                 os.set_blocking(self._pipe[1], False)
                 start_thread(self._watch)
             faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=False, chain=True)
-
-    def restore_default(self) -> int | None:
-        """Return the handler that the system had. Unlike `signal.signal`, this works on any thread."""
-        return None if sys.platform == "win32" else _set_in_c()(signal.SIGTERM, _SIG_DFL)
 
     def after_fork(self) -> None:
         if _handler.is_installed:
@@ -135,7 +131,7 @@ _masks: dict[int, Any] = {}
 def install(config: Config) -> None:
     """Handle SIGTERM from the moment that `arm` is called, unless the application handles or ignores it."""
     _handler.config = config
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL and not _handler_in_c():
         with suppress(ValueError):  # not the main thread
             signal.signal(signal.SIGTERM, _handler)
             _watcher.disarm()
@@ -187,9 +183,19 @@ def _is_tracing(frame: FrameType | None) -> bool:
     return False
 
 
+def _handler_in_c() -> int | None:
+    """The address of what the system calls, or None for the default. Python knows only what it has set itself."""
+    return None if sys.platform == "win32" else _c_function("PyOS_getsig", 1)(signal.SIGTERM)
+
+
+def _set_handler_in_c(address: int) -> int | None:
+    """Return the one before. Unlike `signal.signal`, this works on any thread."""
+    return None if sys.platform == "win32" else _c_function("PyOS_setsig", 2)(signal.SIGTERM, address)
+
+
 @cache
-def _set_in_c() -> Callable[[int, int], int | None]:
-    """Python's own wrapper of `sigaction`. It returns the handler before, or None for the default."""
+def _c_function(name: str, arguments: int) -> Callable[..., int | None]:
     import ctypes
 
-    return ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
+    types = (ctypes.c_int, ctypes.c_void_p)[:arguments]
+    return ctypes.PYFUNCTYPE(ctypes.c_void_p, *types)((name, ctypes.pythonapi))

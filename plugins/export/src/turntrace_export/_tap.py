@@ -36,7 +36,7 @@ class OwnTap(SynchronousMultiSpanProcessor):
     """
 
     def __init__(self, output: Output) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._output = output
         self.has_others = False
 

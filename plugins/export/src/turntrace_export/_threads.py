@@ -48,7 +48,8 @@ class Wakeup:
 
     def wait(self, seconds: float | None = None) -> bool:
         """Return whether it was set, and clear it."""
-        return self._lock.acquire(timeout=-1 if seconds is None else min(max(seconds, 0), native_threads.TIMEOUT_MAX))
+        timeout = -1 if seconds is None else min(max(seconds, 0), native_threads.TIMEOUT_MAX)
+        return bool(self._lock.acquire(timeout=timeout))
 
 
 def sleep(seconds: float) -> None:

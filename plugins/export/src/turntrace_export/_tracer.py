@@ -14,8 +14,9 @@ from opentelemetry import trace
 from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.context import Context
 from opentelemetry.sdk import trace as sdk
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
+from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 from opentelemetry.util.types import Attributes
 
 from ._output import Output
@@ -72,7 +73,8 @@ class _Tracer(trace.Tracer):
             trace_id = parent.trace_id if parent else self._ids.generate_trace_id()
             verdict = self._sampler.should_sample(context, trace_id, name, kind, attributes)
             is_random = parent.trace_flags & _RANDOM_ID if parent else _RANDOM_ID
-            flags, state = TraceFlags(is_random | verdict.decision.is_sampled()), verdict.trace_state
+            flags = TraceFlags(is_random | (verdict.decision is Decision.RECORD_AND_SAMPLE))
+            state = verdict.trace_state or TraceState()
         ids = SpanContext(trace_id, self._ids.generate_span_id(), False, flags, state)
         if not flags & _SAMPLED:
             return trace.NonRecordingSpan(ids)

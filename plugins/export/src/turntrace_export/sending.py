@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from msgspec import msgpack
@@ -81,20 +82,22 @@ class Sender:
 
     def _send_unsent(self, path: Path, name: FileName) -> bool:
         claimed = path.rename(_as(Kind.SENDING, path, name))  # a process that is still writing now starts another
-        rest = RecordingFolder(path.parent, float("inf"), kind=Kind.UNSENT)
         before = self.delivered + self.rejected
+        left: list[Record] = []
         batches = self._batches(claimed)
         for batch in batches:
-            left = self._post(batch)
-            if left and self.delivered + self.rejected == before and (self.is_down or len(batch) > 1):
-                claimed.rename(_as(Kind.UNSENT, path, name))
-                return False
-            # What is left moves to a file of its own, so that the next `send` does not repeat what was delivered.
-            for spans in (left, *(batches if self.is_down else ())):
-                for line in json_lines(spans):
-                    rest.append(line.data)
+            left += (declined := self._post(batch))
+            if self.is_down or len(declined) == len(batch) > 1:  # the rest would fare no better
+                left += chain.from_iterable(batches)
+        if left and self.delivered + self.rejected == before:
+            claimed.rename(_as(Kind.UNSENT, path, name))
+            return False
+        # What is left moves to a file of its own, so that the next `send` does not repeat what was delivered.
+        rest = RecordingFolder(path.parent, float("inf"), kind=Kind.UNSENT)
+        for line in json_lines(left):
+            rest.append(line.data)
         claimed.rename(_as(Kind.SPANS, path, name))
-        return rest.current is None
+        return not left
 
     def _post(self, spans: list[Record]) -> list[Record]:
         """Return the spans that were not taken."""

@@ -10,15 +10,19 @@ class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
     """Decoded JSON holds no cycles, so the garbage collector need not look at it."""
 
 
-class Array(Wire, frozen=True):
+class _Frozen(msgspec.Struct, rename="camel", gc=False, omit_defaults=True, frozen=True):
+    """The same, and hashable."""
+
+
+class Array(_Frozen, frozen=True):
     values: "tuple[Value, ...] | None" = None
 
 
-class KeyValueList(Wire, frozen=True):
+class KeyValueList(_Frozen, frozen=True):
     values: "tuple[Attribute, ...] | None" = None
 
 
-class Value(Wire, frozen=True):
+class Value(_Frozen, frozen=True):
     string_value: str | None = None
     int_value: int | None = None
     bool_value: bool | None = None
@@ -60,7 +64,7 @@ class Value(Wire, frozen=True):
         return cls()
 
 
-class Attribute(Wire, frozen=True, cache_hash=True):
+class Attribute(_Frozen, frozen=True, cache_hash=True):
     """Immutable, so that spans can share one, and the encoders can remember its bytes."""
 
     key: str = ""

@@ -98,7 +98,7 @@ def _fill_span(message: Any, span: Record) -> None:
 @lru_cache(maxsize=1024)
 def _recurring_fields(name: str, kind: Any, flags: int | None, code: Any) -> bytes:
     status = trace_pb2.Status(code=code) if code else None
-    return trace_pb2.Span(name=name, kind=kind, flags=flags, status=status).SerializeToString()
+    return trace_pb2.Span(name=name, kind=kind, flags=flags or 0, status=status).SerializeToString()
 
 
 def _fill_log(message: Any, log: LogRecord) -> None:
