@@ -98,6 +98,19 @@ def outcome(span):
     return span.attributes.get("turntrace.outcome", "completed")
 
 
+def shape(traces):
+    """Each turn as the names of what is in it."""
+    turns = {span.context.span_id: [] for span in traces.find("interaction")}
+    for span in traces.spans:
+        if span.parent and span.parent.span_id in turns:
+            turns[span.parent.span_id].append(span.attributes.get("gen_ai.tool.name", "model"))
+    return sorted(turns.values())
+
+
+def seconds(span):
+    return (span.end_time - span.start_time) / 1e9
+
+
 def real_spans(traces):
     return [span for span in traces.spans if not span.attributes.get("turntrace.inferred")]
 

@@ -9,8 +9,7 @@ from google import genai
 from google.genai import errors, types
 
 from examples.scripted_model import Call, Reply
-from tests.adapters.model_clients.apis import done, first, outcome, read, run, usage
-from tests.adapters.model_clients.test_loops import seconds, shape
+from tests.adapters.model_clients.apis import done, first, outcome, read, run, seconds, shape, usage
 
 MODEL = "gemini-2.5-flash"
 

@@ -9,8 +9,7 @@ os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_B
 import pytest
 
 from examples.scripted_model import Reply
-from tests.adapters.model_clients.apis import done, first, outcome, read, run, usage
-from tests.adapters.model_clients.test_loops import seconds, shape
+from tests.adapters.model_clients.apis import done, first, outcome, read, run, seconds, shape, usage
 
 litellm = pytest.importorskip("litellm")
 pytestmark = pytest.mark.filterwarnings("ignore")  # LiteLLM leaves sessions and coroutines behind

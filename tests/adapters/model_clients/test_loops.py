@@ -3,10 +3,10 @@
 import asyncio
 import threading
 
+import anthropic
 import openai
 import pytest
 import turntrace
-from anthropic import beta_tool
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from opentelemetry import trace
@@ -16,7 +16,7 @@ from turntrace_llm import llm_request
 from turntrace_tools import tool
 
 from examples.scripted_model import Call, Reply
-from tests.adapters.model_clients.apis import Api, done, inside, outcome, run
+from tests.adapters.model_clients.apis import Api, done, inside, outcome, run, seconds, shape
 
 
 class Conversation:
@@ -53,19 +53,6 @@ class Conversation:
             else:
                 self.history.append({"role": "tool", "tool_call_id": call_id, "content": "secret"})
         return self
-
-
-def shape(traces):
-    """Each turn as the names of what is in it."""
-    turns = {span.context.span_id: [] for span in traces.find("interaction")}
-    for span in traces.spans:
-        if span.parent and span.parent.span_id in turns:
-            turns[span.parent.span_id].append(span.attributes.get("gen_ai.tool.name", "model"))
-    return sorted(turns.values())
-
-
-def seconds(span):
-    return (span.end_time - span.start_time) / 1e9
 
 
 @pytest.fixture
@@ -304,7 +291,7 @@ async def test_another_librarys_span_around_a_call_is_marked_and_does_not_hold_t
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_anthropics_tool_runner_is_a_turn_with_its_tools(traces, server, stream):
-    @beta_tool
+    @anthropic.beta_tool
     def bash(command: str) -> str:
         """Run a command."""
         traces.advance(2)
