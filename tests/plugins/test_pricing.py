@@ -1,5 +1,6 @@
 import json
 import random
+import signal
 from datetime import UTC, datetime
 
 import genai_prices
@@ -202,3 +203,16 @@ def test_no_value_of_a_field_makes_the_rule_fail(fields):
     found = cost_of({"model": "gpt-4o", **USAGE, **fields}, prices=MINE)
 
     assert found is None or found.usd >= 0
+
+
+def test_the_agents_time_out_is_not_taken_for_a_missing_price(monkeypatch):
+    def time_is_up(number, frame):
+        raise TimeoutError
+
+    monkeypatch.setattr(genai_prices, "calc_price", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    before = signal.signal(signal.SIGINT, time_is_up)
+    try:
+        with pytest.raises(TimeoutError):
+            cost("gpt-never-looked-up")
+    finally:
+        signal.signal(signal.SIGINT, before)

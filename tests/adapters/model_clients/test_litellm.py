@@ -128,6 +128,16 @@ async def test_a_routers_fallback_is_the_second_attempt_of_one_call(traces, serv
 
 
 @run
+async def test_a_routers_stream_has_the_providers_usage(traces, server, is_async):
+    router = litellm.Router([{"model_name": "a", "litellm_params": target(server, "anthropic/claude-sonnet-4-5")}])
+    stream = await done((router.acompletion if is_async else router.completion)(model="a", messages=ASK, stream=True))
+    [chunk async for chunk in stream] if is_async else list(stream)
+
+    span = traces.one("llm_request")
+    assert (outcome(span), usage(span)["input_tokens"], usage(span)["output_tokens"]) == ("completed", 1000, 50)
+
+
+@run
 async def test_an_error_passes_unchanged_and_fails_the_call_without_its_text(traces, server, is_async):
     with pytest.raises(litellm.ServiceUnavailableError):
         await complete(server, "groq/m", is_async, [{"role": "user", "content": "down"}])

@@ -130,6 +130,20 @@ async def test_inside_the_apps_own_turn_the_tools_are_inferred(traces, api):
     assert "turntrace.inferred" not in traces.one("interaction").attributes
 
 
+@run
+async def test_tools_are_inferred_between_requests_that_the_app_opens_itself(traces, chat):
+    talk = Conversation(chat)
+    with turntrace.interaction():
+        for _ in range(2):
+            with llm_request("mine"):
+                traces.advance(1)
+                await talk.answer().ask()
+            traces.advance(3)
+
+    assert shape(traces) == [["model", "model", "bash"]]
+    assert seconds(traces.one("tool")) == 3
+
+
 @pytest.mark.parametrize("in_turn", [False, True])
 @pytest.mark.parametrize("known_by", ["id", "name"])
 @run
@@ -196,6 +210,15 @@ def test_tools_that_run_before_the_stream_is_closed_are_not_the_models_time(trac
     chat.resource.create(**chat.arguments(history))
 
     assert [round(seconds(span)) for span in traces.spans] == [3, 0, 3, 0]
+
+
+def test_a_whole_answer_whose_stream_is_still_open_at_exit_has_completed(traces, chat):
+    stream = chat.resource.create(**chat.arguments(stream=True))
+    while not next(stream).choices[0].finish_reason:
+        pass
+    turntrace.shutdown()
+
+    assert [outcome(span) for span in traces.spans] == ["completed"] * 2
 
 
 @run

@@ -1,5 +1,6 @@
 """The HTTP requests of one model call. Clients retry out of sight, so we watch their transports."""
 
+import weakref
 from typing import Any
 
 import turntrace
@@ -14,7 +15,7 @@ class Attempts:
     """What the transports have seen beneath one `llm_request`."""
 
     def __init__(self, span: Span) -> None:
-        self._span = span
+        self._span = weakref.proxy(span)  # the span holds this object, and a cycle would be work for the collector
         self._failures: list[str] = []
         self._retrying = self._expects_body = False
         self.host: str | None = None
@@ -34,6 +35,10 @@ class Attempts:
         attempts.host, attempts.answers, attempts._expects_body = host, [], not streamed
         attempts.calls += 1
         return attempts
+
+    @staticmethod
+    def have_begun(span: Span) -> bool:
+        return _KEY in span.state
 
     def sending(self, method: str, url: Any, headers: Any) -> bool:
         """Take note of a request, and say whether it is an attempt at this call."""

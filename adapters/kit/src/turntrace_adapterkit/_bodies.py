@@ -22,6 +22,8 @@ class Reading:
         self._response_type, self._headers = type(response), getattr(response, "headers", None)
         weakref.finalize(self, adapter.guarded(call.end)).atexit = False
         call.attempts.answers = []  # or the call would keep the response, and with it this object, alive
+        if call.owned:
+            call.span.when_abandoned(lambda span: call.end() if call.finished else None)
         self._closed = False
         self._chunks: list[bytes] = []
         self.waiting = False

@@ -10,6 +10,7 @@ from turntrace_llm.pricing import COUNTS, provider_at
 from . import loops
 from ._attempts import Attempts
 from ._requests import first_token, is_frameworks, note_failure, open_request
+from ._runs import Run
 from .loops import Step, ToolRef
 from .messages import capturing, get
 
@@ -56,7 +57,7 @@ class ModelCall:
             self.span = self._start(body, provider, host, after)
         else:
             self.span = around
-            self._join(provider, host)
+            self._join(body, provider, host, after)
         self.capturing = capturing(self.span)
         self.attempts = Attempts.watch(self.span, host, self.streamed)
 
@@ -113,7 +114,8 @@ class ModelCall:
 
     def note_usage(self, *parts: Json) -> None:
         """Running totals: each replaces the last. There are several parts if the call is billed as several."""
-        self._name_provider()
+        if not self._bill:
+            self._name_provider()
         bills: list[list[Json]] = self.span.state.setdefault(_BILLS, [])
         if not self._bill:
             bills.append(self._bill)
@@ -163,7 +165,8 @@ class ModelCall:
         self.over = True
         events, self.events = self.events, []
         try:
-            self._name_provider()
+            if not self._bill:
+                self._name_provider()
             if events:
                 self.span.set(output_messages=self.outputs(self.assemble(events)) or None)
         finally:
@@ -173,8 +176,7 @@ class ModelCall:
     def _end_span(self, exception: BaseException | None) -> None:
         if not self.owned:
             note_failure(self.span, self.failure)
-            return
-        if exception:
+        elif exception:
             self.span.end_with(exception)
         elif self.failure:
             self.span.end("failed", self.failure)
@@ -192,8 +194,13 @@ class ModelCall:
         span = llm_request(self.model, provider, parent=parent, host=host, operation=self.operation)
         return self.step.start(span) if self.step else span.start()
 
-    def _join(self, provider: str | None, host: str | None) -> None:
+    def _join(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> None:
         span = self.span
+        # In the app's own turn, tools are inferred whoever opened the request. A framework's run has real spans.
+        if self.operation is None and span.scope and Run not in span.scope.state and not Attempts.have_begun(span):
+            self.step = loops.begin(self.results(body), after)
+            if self.step:
+                self.step.start(span)
         if span.fields.get("provider") and not is_frameworks(span):
             self._may_name_provider = False  # the app's own word stands
         self._identity["model"] = self.model
@@ -205,9 +212,8 @@ class ModelCall:
         host, url = self.attempts.host, self.attempts.url
         if host != self.span.fields.get("host"):
             self.span.set(host=host)
-        if self._may_name_provider and url is not None and url.scheme == "https":
-            self._may_name_provider = False
-            self.span.set(provider=provider_at(f"https://{host}{url.path}"))
+        if self._may_name_provider and host and (url is None or url.scheme == "https"):
+            self.span.set(provider=provider_at(f"https://{host}{url.path if url else '/'}"))
 
 
 def _as_one(parts: list[Json]) -> Json:

@@ -14,7 +14,7 @@ from ._other_tracers import mark_as_same_call
 MAX_WAITING = 4096
 """How many answers may wait for their tools' results. Beyond that, the oldest is taken as never answered."""
 INFERRED = "turntrace.inferred"
-_REAL_TOOLS = "loops.real_tools"
+_REAL_TOOLS, _LATEST = "loops.real_tools", "loops.latest"
 _MAX_REAL_TOOLS = 256
 
 
@@ -34,12 +34,13 @@ class Step:
         self._request = holder  # until `start`
         self._resolved: Sequence[ToolRef] = ()  # the calls whose results its request carries
         self._answered_at = 0
-        if _REAL_TOOLS not in holder.state:
-            holder.state[_REAL_TOOLS] = deque(maxlen=_MAX_REAL_TOOLS)
+        holder.state.setdefault(_REAL_TOOLS, ())  # from now on they are noted
+        if is_inferred:
+            holder.state[_LATEST] = self
 
-    def follow(self, previous: Step, results: Sequence[ToolRef]) -> None:
-        self._resolved = previous.calls
-        previous.infer_tools(results)
+    def follow(self, previous: Step, results: Sequence[ToolRef], at: int | None) -> None:
+        self._resolved = list(previous.calls)
+        previous.infer_tools(results, at)
 
     def start(self, request: Span) -> Span:
         self._request = request.start()
@@ -57,7 +58,7 @@ class Step:
 
     def end(self, error: BaseException | str | None = None) -> None:
         """End an inferred turn too, unless a later request may go on with it."""
-        if self._request.outcome == "failed":
+        if (self._request.outcome or (error and "failed")) == "failed":  # another layer may have yet to end the span
             self.answered(self._resolved)  # the app may send the same results again
         if not self.calls:
             self._end_turn(error)
@@ -79,10 +80,10 @@ class Step:
         config = self._request.config
         return not config.in_force or idle_seconds > config.settings["ttl_seconds"]
 
-    def infer_tools(self, results: Sequence[ToolRef]) -> None:
-        """Write a span from the answer until now for each tool that has a result and no real span."""
+    def infer_tools(self, results: Sequence[ToolRef], until: int | None) -> None:
+        """Write a span from the answer until the next request for each tool that has a result and no real span."""
         request = self._request
-        if request.outcome == "failed" and self.calls is self._resolved:
+        if self.calls is self._resolved:
             return  # they were written before the attempt that failed
         real = [span for span in list(self.holder.state[_REAL_TOOLS]) if span.start_time >= request.start_time]
         parent = request.parent if request.parent and not request.parent.outcome else self.holder
@@ -90,7 +91,7 @@ class Step:
             span = tool(call.name or "tool", call.id, parent=parent)
             span.state[INFERRED] = True
             span.start(at=request.end_time or self._answered_at).set_attribute(INFERRED, True)
-            span.end(error="The tool's result is marked as an error" if call.failed else None)
+            span.end(error="The tool's result is marked as an error" if call.failed else None, at=until)
 
     def _end_turn(self, error: BaseException | str | None = None) -> None:
         turn, request = self.parent, self._request
@@ -98,14 +99,22 @@ class Step:
             return
         # A turn that waited has not kept the exception, which holds the app's frames.
         error = (error or "Its last model call failed") if request.outcome == "failed" else None
-        ends = [span.end_time or turn.now() for span in turn.state[_REAL_TOOLS]]
+        ends = [span.end_time or turn.now() for span in list(turn.state[_REAL_TOOLS])]
+        turn.state.pop(_LATEST, None)
         turn.end(request.outcome or "completed", error, at=max([request.end_time or self._answered_at, *ends]))
 
 
 def note_real_tool(span: Span) -> None:
     holder = span.scope or span.parent
-    if holder and INFERRED not in span.state and (real := holder.state.get(_REAL_TOOLS)) is not None:
-        real.append(span)
+    if holder and INFERRED not in span.state and _REAL_TOOLS in holder.state:
+        if not holder.state[_REAL_TOOLS]:
+            holder.state[_REAL_TOOLS] = deque(maxlen=_MAX_REAL_TOOLS)
+        holder.state[_REAL_TOOLS].append(span)
+
+
+def end_if_unanswered(turn: Span) -> None:
+    if step := turn.state.get(_LATEST):
+        step.give_up()
 
 
 def _with_results(calls: Sequence[ToolRef], results: Sequence[ToolRef]) -> list[ToolRef]:

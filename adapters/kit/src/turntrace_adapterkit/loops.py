@@ -13,11 +13,12 @@ from turntrace import Config, Span, hookimpl
 
 from ._open_calls import OpenCalls, ToolRef
 from ._other_tracers import start_beside_model_call
-from ._steps import INFERRED, Step, note_real_tool
+from ._requests import open_request
+from ._steps import INFERRED, Step, end_if_unanswered, note_real_tool
 
 __all__ = ["Step", "ToolRef", "begin", "turn_waiting_for"]
 
-_WAITING, _LATEST = "loops.waiting", "loops.latest"
+_WAITING = "loops.waiting"
 
 _config: Config | None = None
 # The answers of inferred turns. Those in the app's own turn wait in its `state`, and cannot match another turn's.
@@ -39,10 +40,11 @@ def begin(results: Sequence[ToolRef], after: Step | None = None) -> Step | None:
         step = Step(around, waiting)
     else:
         turn = previous.holder if previous else _start_turn()
-        step = turn.state[_LATEST] = Step(turn, waiting, is_inferred=True)
+        step = Step(turn, waiting, is_inferred=True)
         _latest_here.set(step)
     if previous:
-        step.follow(previous, results)
+        request = open_request()  # another layer may have started the request's span already
+        step.follow(previous, results, request.start_time if request else None)
     return step
 
 
@@ -66,13 +68,8 @@ def _start_turn() -> Span:
     turn = turntrace.interaction()
     start_beside_model_call(turn)
     turn.set_attribute(INFERRED, True)
-    turn.when_abandoned(_end_if_unanswered)
+    turn.when_abandoned(end_if_unanswered)
     return turn
-
-
-def _end_if_unanswered(turn: Span) -> None:
-    if step := turn.state.get(_LATEST):
-        step.give_up()
 
 
 def _claim(waiting: OpenCalls[Step], results: Sequence[ToolRef], after: Step | None) -> Step | None:

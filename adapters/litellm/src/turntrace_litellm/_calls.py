@@ -57,7 +57,7 @@ class LiteLLMCall(ModelCall):
         note_failure(self.span, None)
 
     def follow(self, stream: Any) -> None:
-        """Called with the stream that LiteLLM returns, before it is read."""
+        """Called with each stream that LiteLLM returns, innermost first, before it is read."""
 
     def note_response(self, response: Any) -> None:
         facts = getattr(response, "_hidden_params", None) or {}  # documented, despite its name
@@ -84,10 +84,15 @@ class LiteLLMCall(ModelCall):
 
 
 class Chat(LiteLLMCall, apis.Chat):
-    _chunks: Sequence[Any] = ()
+    _chunks: Sequence[Any] | None = None
+
+    def redirect(self, body: Json) -> None:
+        super().redirect(body)
+        self._chunks = None
 
     def follow(self, stream: Any) -> None:
-        self._chunks = getattr(stream, "chunks", ())
+        if self._chunks is None:  # the innermost stream is the provider's
+            self._chunks = getattr(stream, "chunks", None)
 
     def note_usage(self, *parts: Json) -> None:
         if not self.streamed:
@@ -95,7 +100,7 @@ class Chat(LiteLLMCall, apis.Chat):
 
     def end(self, exception: BaseException | None = None) -> None:
         # The usage that LiteLLM gives a stream may be its own estimate. The chunks that it keeps have the provider's.
-        chunks, self._chunks = self._chunks, ()
+        chunks, self._chunks = self._chunks or (), ()
         counts: Json = {}
         for chunk in chunks:
             if usage := vars(chunk).get("usage") or (chunk.model_extra or {}).get("usage"):

@@ -22,12 +22,17 @@ _ASYNC_FLAGS = ("acompletion", "aembedding", "aresponses", "atext_completion")
 _wrappers: dict[Function, Function] = {}
 
 
+def _running_call() -> LiteLLMCall | None:
+    """The call of LiteLLM's that this code runs in, if LiteLLM is calling itself."""
+    around = open_request()
+    return around.state.get(_RUNNING) if around else None
+
+
 @adapter.guarded
 def _begin(api: type[LiteLLMCall], body: dict[str, Any]) -> LiteLLMCall | None:
     if not adapter.on or not adapter.config.is_on("llm_request"):
         return None
-    around = open_request()
-    if around is not None and (running := around.state.get(_RUNNING)):
+    if running := _running_call():
         running.redirect(body)
         return None
     if any(map(body.get, _ASYNC_FLAGS)):
@@ -50,6 +55,12 @@ def _inside(call: LiteLLMCall) -> Iterator[None]:
         call.span.state.pop(_RUNNING, None)
 
 
+def _pass_on(result: Any) -> Any:
+    if (running := _running_call()) and running.streamed:
+        adapter.guarded(running.follow)(result)
+    return result
+
+
 def _receive(call: LiteLLMCall, result: Any) -> Any:
     proxy = proxy_for(result)
     call.streamed = proxy is not None
@@ -64,7 +75,7 @@ def _receive(call: LiteLLMCall, result: Any) -> Any:
 def _traced(api: type[LiteLLMCall], positional: tuple[str, ...], is_async: bool, original: Function) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
         if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
-            return original(*args, **kwargs)
+            return _pass_on(original(*args, **kwargs))
         try:
             with _inside(call):
                 result = original(*args, **kwargs)
@@ -75,7 +86,7 @@ def _traced(api: type[LiteLLMCall], positional: tuple[str, ...], is_async: bool,
 
     async def traced_async(*args: Any, **kwargs: Any) -> Any:
         if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
-            return await original(*args, **kwargs)
+            return _pass_on(await original(*args, **kwargs))
         try:
             with _inside(call):
                 result = await original(*args, **kwargs)

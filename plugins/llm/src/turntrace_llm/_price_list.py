@@ -62,10 +62,12 @@ def load_soon() -> None:
     """
     import_dependencies()
     loader = threading.Thread(target=_load, name="turntrace-prices")
-    with suppress(RuntimeError):  # the interpreter is exiting
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=functools.partial(_finish_loading, loader))
+    try:
         loader.start()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=functools.partial(_finish_loading, loader))
+    except RuntimeError as error:  # the interpreter is exiting
+        turntrace.reraise_interruption(error)
 
 
 def _load() -> None:
@@ -165,7 +167,8 @@ def list_tariff(
         try:
             then = datetime.fromtimestamp(at, UTC)
             standard = look_up(genai_request_timestamp=then).model_price
-        except (LookupError, ValueError, OverflowError, OSError):
+        except (LookupError, ValueError, OverflowError, OSError) as error:
+            turntrace.reraise_interruption(error)
             continue
         if not variant:
             return _tariff_of(standard)
