@@ -88,6 +88,19 @@ def test_an_mcp_call_traced_on_both_sides_is_one_tool_with_the_servers_failure()
     assert [(row["name"], row["count"], row["errors"]) for row in tools] == [("weather_forecast", 1, 1)]
 
 
+def test_an_mcp_server_that_got_no_context_still_counts_once():
+    root = span("interaction", 0, 600)
+    served = genai("execute_tool forecast", 440, 490, None, {"mcp.method.name": "tools/call"})
+    text = by("turntrace", root, span("tool", 0, 540, root, "mcp__weather__forecast")) + by("mcp", served, process="2")
+    assert [row["count"] for row in as_json("stats", "-", input=text)["tools"]] == [1]
+
+
+def test_two_libraries_are_told_apart_by_their_spans_names_where_scopes_are_lost():
+    agent = inference("AGENT", "helper", 0, 1000)
+    calls = [inference("LLM", name, 1, 900, agent, SAID) for name in ("ChatOpenAI", "ChatCompletion")]
+    assert usage_of(as_json("stats", spans=[agent, *calls])) == (1, 100, 10)
+
+
 def test_repeated_listings_of_mcp_tools_share_one_row():
     root = span("interaction", 0, 1000)
     listings = [raw("MCP send tools/list", at, at + 10, root) for at in range(0, 500, 100)]

@@ -177,6 +177,10 @@ class Span(msgspec.Struct, eq=False):
         return False
 
     @property
+    def is_mcp(self) -> bool:
+        return any(attribute.key == "mcp.method.name" for attribute in self.record.attributes or ())
+
+    @property
     def is_tool_listing(self) -> bool:
         """Whether it is an MCP client's request for a server's tools."""
         words = self.record.name.split()

@@ -3,14 +3,13 @@
 A quick first pass learns which traces each block has a part of. The second lets a trace go after its last block.
 """
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 from turntrace_export.otlp import Record, Scope, hex_id
 
-from turntrace_analysis.formats.documents import Contents, decode_all, skim
+from turntrace_analysis.formats.documents import Contents, Stub, decode_all, skim
 from turntrace_analysis.formats.salvage import CUT_SHORT
 from turntrace_analysis.reading.files import Block
 from turntrace_analysis.tree.build import build_trace
@@ -19,7 +18,6 @@ from turntrace_analysis.tree.twin_traces import Sighting, sightings_in
 from turntrace_analysis.turn import Trace
 
 _MAX_DAMAGE = 100
-_TOKENS = re.compile(rb"[tT]oken")
 
 
 class Survey(NamedTuple):
@@ -29,8 +27,8 @@ class Survey(NamedTuple):
     """Its trace ids, and the keys of the groups that its log records join."""
     joints: Collection[Joint]
     last_end: int
-    counting_scopes: Collection[str]
-    """The scopes that may have counted tokens."""
+    calling_scopes: Collection[str]
+    """The scopes that may have a span for a call."""
 
 
 def survey(block: Block) -> Survey:
@@ -40,10 +38,8 @@ def survey(block: Block) -> Survey:
         stubs = [stub for _, _, stubs in groups for stub in stubs]
         spellings = {stub.trace_id for stub in stubs}
         last_end = max([stub.end_time_unix_nano or 0 for stub in stubs], default=0)
-        counting = {
-            _name(scope) for _, scope, stubs in groups if any(_TOKENS.search(stub.attributes) for stub in stubs)
-        }
-        return Survey([hex_id(spelling, 32) for spelling in spellings], (), last_end, counting)
+        calling = {_name(scope) for _, scope, stubs in groups if any(map(_may_be_a_call, stubs))}
+        return Survey([hex_id(spelling, 32) for spelling in spellings], (), last_end, calling)
     spans, logs = decode_all(data, lambda line, cause: None)
     keys = {hex_id(span.trace_id, 32) for span in spans} | set(filter(None, map(log_key, logs)))
     last_end = max((span.end_time_unix_nano or 0 for span in spans), default=0)
@@ -52,6 +48,11 @@ def survey(block: Block) -> Survey:
 
 def sightings(block: Block) -> list[Sighting]:
     return sightings_in(decode_all(block.read(), lambda line, cause: None).spans)
+
+
+def _may_be_a_call(stub: Stub) -> bool:
+    attributes = bytes(stub.attributes)
+    return b"oken" in attributes or b"tool.name" in attributes or b"tools/call" in attributes
 
 
 def _name(scope: Scope | None) -> str:

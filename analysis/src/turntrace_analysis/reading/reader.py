@@ -113,7 +113,7 @@ class Reader:
         surveys = [self._surveys[block] for block in blocks]
         if self._aliased != blocks:
             joints = [joint for each in surveys for joint in each.joints]
-            if len({scope for each in surveys for scope in each.counting_scopes}) > 1:
+            if len({scope for each in surveys for scope in each.calling_scopes}) > 1:
                 joints += twin_traces(itertools.chain.from_iterable(map(sightings, blocks)))
             self._aliased, self._aliases = blocks, resolve(joints)
         return surveys, self._aliases

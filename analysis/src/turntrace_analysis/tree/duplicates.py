@@ -46,7 +46,7 @@ def _merge_nested(draft: Draft) -> None:
 
 def _wraps_same_tool_call(outer: Span, inner: Span) -> bool:
     # An MCP server knows neither the model's call id nor the prefix that the client gives the tool's name.
-    is_served = outer.record.resource != inner.record.resource or "mcp.method.name" in inner.attributes
+    is_served = outer.record.resource != inner.record.resource or inner.is_mcp
     if is_served and inner.name and outer.name.endswith(inner.name):
         prefix = outer.name.removesuffix(inner.name)
         is_same_name = not prefix or (not prefix[-1].isalnum() and _is_mcp(outer, inner))
@@ -64,7 +64,7 @@ def _wraps_same_tool_call(outer: Span, inner: Span) -> bool:
 def _is_mcp(outer: Span, inner: Span) -> bool:
     step: Span | None = inner
     while step is not None and step is not outer.parent:
-        if "mcp.method.name" in step.attributes:
+        if step.is_mcp:
             return True
         step = step.parent
     return False
@@ -127,7 +127,9 @@ def _counts(span: Span, field: str) -> int | None:
 
 
 def _writer(span: Span) -> bytes:
-    return msgspec.json.encode((span.record.scope and span.record.scope.name, span.record.resource))
+    """The library and the process. Some formats drop the scope, and then the span's name has to stand for it."""
+    record = span.record
+    return msgspec.json.encode(((record.scope and record.scope.name) or record.name, record.resource))
 
 
 def _candidates(spans: list[Span]) -> set[tuple[Span, Span]]:
@@ -158,7 +160,8 @@ def _is_same(one: Span, other: Span) -> bool:
     if one.is_exact and other.is_exact and one.record.scope == other.record.scope:
         return not _distance(one, other)  # else they are two workers that do the same at the same time
     has_same_counts = not differing and all(span.call and span.call.output_tokens for span in (one, other))
-    return _nearly_coincide(one, other) or (has_same_counts and _one_covers_other(one, other))
+    is_served = one.type == "tool" and one.record.resource != other.record.resource and (one.is_mcp or other.is_mcp)
+    return _nearly_coincide(one, other) or ((has_same_counts or is_served) and _one_covers_other(one, other))
 
 
 def _same_name(one: Span, other: Span) -> bool:

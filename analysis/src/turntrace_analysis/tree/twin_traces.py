@@ -1,4 +1,4 @@
-"""Finds traces that describe the same model call, as when one of two libraries passes on no context.
+"""Finds traces that describe the same call, as when one of two libraries passes on no context.
 
 Such traces are read together, so that the call can be counted once.
 """
@@ -13,25 +13,33 @@ from turntrace_export.otlp import Record
 from turntrace_analysis.tree.groups import Joint
 from turntrace_analysis.tree.interpret import interpret
 
-_NEIGHBOURS = 16  # how many calls with the same counts, on either side by start, are looked at
+_NEIGHBOURS = 16  # how many calls with the same mark, on either side by start, are looked at
 
 
 class Sighting(NamedTuple):
-    """A model call, as one library saw it."""
+    """A model call or a tool call, as one library saw it."""
 
     start: int
     end: int
     scope: str
     trace_id: str
-    counts: tuple[int | None, int | None]
+    mark: str
+    """What its twin has too: a model call's token counts, or a tool's name."""
+    seeks_twin: bool
+    """Of tools, only an MCP server's is expected in a trace of its own."""
 
 
 def sightings_in(records: Sequence[Record]) -> list[Sighting]:
-    return [
-        Sighting(span.start, span.end, _scope(span.record), span.trace_id, (call.input_tokens, call.output_tokens))
-        for span in interpret(records).spans
-        if (call := span.call) and call.input_tokens and call.model
-    ]
+    found = []
+    for span in interpret(records).spans:
+        if span.type == "tool":
+            mark, seeks_twin = span.name.rpartition(" ")[2].rpartition("__")[2], span.is_mcp and not span.parent_id
+        elif span.call and span.call.input_tokens and span.call.model:
+            mark, seeks_twin = f"{span.call.input_tokens} {span.call.output_tokens}", True
+        else:
+            continue
+        found.append(Sighting(span.start, span.end, _scope(span.record), span.trace_id, mark, seeks_twin))
+    return found
 
 
 def _scope(record: Record) -> str:
@@ -39,12 +47,14 @@ def _scope(record: Record) -> str:
 
 
 def twin_traces(sightings: Iterable[Sighting]) -> Iterator[Joint]:
-    by_counts = defaultdict(list)
+    by_mark = defaultdict(list)
     for sighting in sightings:
-        by_counts[sighting.counts].append(sighting)
-    for alike in by_counts.values():
+        by_mark[sighting.mark].append(sighting)
+    for alike in by_mark.values():
         alike.sort()
         for number, one in enumerate(alike):
+            if not one.seeks_twin:
+                continue
             near = alike[max(0, number - _NEIGHBOURS) : number + _NEIGHBOURS]
             twins = [other for other in near if other.scope != one.scope and _overlap(one, other)]
             if twins and all(other.trace_id != one.trace_id for other in twins):
