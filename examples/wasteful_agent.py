@@ -79,7 +79,8 @@ class Agent:
             await self.use("score", "customer 3", 1.1)
 
     async def answer(self) -> None:
-        with turntrace.label(test=f"customer-{self.number}"), turntrace.interaction():
+        user = "ann" if self.number % 3 else "bob"
+        with turntrace.label(ticket=str(self.number), user=user), turntrace.interaction():
             await self.ask("plan", is_limited=self.number % 2 == 0)
             lookups = [self.use("orders", "customer 3", 0.25), self.use("search", "refund policy", 0.35)]
             if "serial_tools" in self.fixed:

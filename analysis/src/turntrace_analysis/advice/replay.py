@@ -26,6 +26,8 @@ class _Event(msgspec.Struct, gc=False):
     span: Span
     parent: Span | None
     is_end: bool
+    ends_work: bool = False
+    """Whether it ends a span that took time and has nothing beneath it."""
     since: int = 0
     """When the last thing that it waited for happened."""
     queued_behind: Span | None = None
@@ -37,7 +39,7 @@ class _Event(msgspec.Struct, gc=False):
 class Replay:
     def __init__(self, root: Span) -> None:
         self._root = root
-        self._events = sorted(_events_of(root), key=attrgetter("time"))
+        self._events = sorted(_events_of(root), key=_in_order)
         _find_what_was_awaited(self._events)
 
     def duration(self, skip: Mapping[Span, int], together: Sequence[Sequence[Span]] = ()) -> int:
@@ -80,8 +82,13 @@ class Replay:
         return ready[self._root]
 
 
+def _in_order(event: _Event) -> tuple[int, bool]:
+    """Of one instant's events, the ends of work come first, as any of the others may have waited for them."""
+    return event.time, not event.ends_work
+
+
 def _events_of(root: Span) -> Iterator[_Event]:
-    """Depth first, which is the right order for events of the same instant."""
+    """Depth first, so that at the same instant a parent starts before its children and ends after them."""
     wrapped: dict[Span, list[Span]] = {}
     pending: list[_Visit] = [(root, None, root.start, root.end, False)]
     while pending:
@@ -90,9 +97,11 @@ def _events_of(root: Span) -> Iterator[_Event]:
             yield _Event(end, span, parent, True)
             continue
         yield _Event(start, span, parent, False)
-        pending.append((span, parent, start, end, True))
         if span.children or span in wrapped:
+            pending.append((span, parent, start, end, True))
             pending += reversed(_awaited_children(span, start, end, wrapped))
+        else:
+            yield _Event(end, span, parent, True, ends_work=end > start)
 
 
 def _awaited_children(span: Span, start: int, end: int, wrapped: dict[Span, list[Span]]) -> list[_Visit]:

@@ -13,7 +13,6 @@ from turntrace_cli.views.layout import paragraph
 from turntrace_cli.views.terminal import Line, cells, fit, flow, safe
 
 _MIN_ID = 8
-_MIN_TEXT = 12
 
 
 class Cells(msgspec.Struct, gc=False):
@@ -54,17 +53,17 @@ def listing_lines(summary: str, rows: Sequence[Cells], id_width: int, width: int
     shared = set.intersection(*map(set, label_sets)) if len(rows) > 1 else set()
     labels = {each: " ".join(label for label in each if label not in shared) for each in label_sets}
     yield from paragraph(summary, "bold", width)
-    common = [f"on {min(days)}" if len(days) == 1 else "", *sorted(shared)]
-    yield from (fit([(text, "dim")], width) for text in flow(common, width))
+    if common := [*(days if len(days) == 1 else ()), *sorted(shared)]:
+        yield from (fit([(text, "dim")], width) for text in flow([f"all below: {common[0]}", *common[1:]], width))
     yield []
 
     causes = {(row.outcome, row.cause) for row in rows}
     when_width, cost_width = when.stop - when.start, max(4, max(len(row.cost) for row in rows))
-    label_width = max(map(cells, labels.values()))
+    label_width = max(len("labels"), *map(cells, labels.values())) if any(labels.values()) else 0
     room = width - when_width - 7 - cost_width - id_width - 8 - (2 if label_width else 0)
     cause_width = max(cells(f"{outcome}: {cause}" if outcome else cause) for outcome, cause in causes)
-    cause_width = max(_MIN_TEXT + 1, min(cause_width, max(room - label_width, room // 2)))
-    label_width = label_width and max(_MIN_TEXT // 2, min(label_width, room - cause_width))
+    cause_width = max(len("biggest cause"), min(cause_width, max(room - label_width, room // 2)))
+    label_width = label_width and max(len("labels"), min(label_width, room - cause_width))
 
     cause_cells = {each: fit([(each[0] and f"{each[0]}: ", "red"), (each[1], "")], cause_width) for each in causes}
     label_cells = {each: _label_cell(text, label_width) for each, text in labels.items()}
