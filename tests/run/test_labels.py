@@ -1,6 +1,11 @@
 """`--label`, and the label `test` under pytest."""
 
+import sys
+
 import pytest
+from hypothesis import HealthCheck, given, settings, strategies
+from turntrace_cli.running.programs import Program
+from turntrace_cli.running.recording import Recording
 
 FOREIGN_TURN = """
     from opentelemetry import trace
@@ -61,3 +66,11 @@ def test_each_turn_under_pytest_is_labelled_with_its_test_on_every_worker(projec
         "test_it.py::test_process": ["process"],
         "test_it.py::test_framework": [],
     }
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, suppress_health_check=list(HealthCheck))
+@given(strategies.text("%,= +2Cé;'", max_size=12))
+def test_a_labels_value_passes_through_the_environment_unchanged(tmp_path, text):
+    labels = {"first": f"<{text}>", "second": "2"}
+    recording = Recording(Program(sys.executable, [], None), labels, tmp_path / "journal")
+    assert recording.config.settings["labels"] == labels

@@ -102,6 +102,7 @@ def test_what_cannot_run_gets_one_line(project, arguments, env, code, cause):
     [
         (["python", "-c", "pass"], {}, "turntrace.interaction()"),
         (["python", "-c", TURN], {"OTEL_SDK_DISABLED": "true"}, "OTEL_SDK_DISABLED"),
+        (["python", "-c", TURN], {"TURNTRACE_RECORD_DIR": "turns.py/below"}, "could not be written"),
         (["git", "--version"], {}, "--listen"),
     ],
 )

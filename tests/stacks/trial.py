@@ -8,6 +8,7 @@ Agent frameworks call home, so this runs only where there is no network but loop
 
 import argparse
 import json
+import math
 import re
 import shutil
 import socket
@@ -17,6 +18,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import genai_prices
+
 from examples.scripted_model import Call, Reply, ScriptedModel
 from tests.stacks.apps import scenario
 from tests.stacks.catalogue import STACKS
@@ -24,6 +27,7 @@ from tests.stacks.catalogue import STACKS
 HERE = Path(__file__).parent
 ENVIRONMENTS = Path(sys.prefix) / "stacks"
 MODES = ("bare", "instrumented")
+TOKENS = ("input_tokens", "cache_read_tokens", "output_tokens")
 CONTENT = (scenario.CITY, scenario.FORECAST, scenario.ANSWER)
 NO_CALLS_HOME = {
     "AGNO_TELEMETRY": "false",
@@ -105,15 +109,22 @@ def faults_of_run(done, stack, mode, folder, script):
         yield "`turntrace check` finds faults"
 
 
+def list_price(turn, replies):
+    model = next((span["name"] for span in spans_of(turn) if span["type"] == "llm_request"), "gpt-4o")
+    usages = [genai_prices.Usage(**{kind: getattr(reply, kind) for kind in TOKENS}) for reply in replies]
+    return float(sum(genai_prices.calc_price(usage, model).total_price for usage in usages))
+
+
 def faults_of_turn(turn, script):
     expected = {"model_calls": len(script.replies)}
-    for kind in ("input_tokens", "cache_read_tokens", "output_tokens"):
+    for kind in TOKENS:
         expected[kind] = sum(getattr(reply, kind) for reply in script.replies)
     for kind, count in expected.items():
         if turn["usage"][kind] != count:
             yield f"{kind} is {turn['usage'][kind]}, not {count}"
-    if not turn["usage"]["cost_usd"] and not turn["usage"]["cost_incomplete"]:
-        yield "the cost is neither known nor marked as unknown"
+    cost = list_price(turn, script.replies)
+    if not math.isclose(turn["usage"]["cost_usd"] or 0, cost, rel_tol=1e-6) or turn["usage"]["cost_incomplete"]:
+        yield f"the cost is {turn['usage']['cost_usd']}, not {cost}"
     if turn["outcome"] != "completed":
         yield f"the turn is {turn['outcome']}"
     if turn.get("labels", {}).get("stack") != "yes":

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -57,8 +57,12 @@ def command(is_module: bool, labels: dict[str, str], listen: bool, name: str, ar
                 code = supervisor.run(program, environment)
             except OSError as error:
                 raise programs.CannotRun(f"cannot run {name!r}: {error.strerror}", 126) from None
-        with suppress(OSError, KeyboardInterrupt):
+        try:
             summary.print_summary(recording, sender, explain=not obstacle)
+        except (BrokenPipeError, KeyboardInterrupt):
+            pass
+        except Exception as error:  # the exit code stays the command's
+            summary.say(f"the turns could not be printed ({type(error).__name__}); try `turntrace show`.")
     supervisor.exit_as(code)
 
 

@@ -10,7 +10,7 @@ IMPORTS = "_TURNTRACE_RUN_IMPORTS"  # the modules whose import turns tracing on,
 AT_ONCE = "*"
 
 # The kinds of entry in the journal.
-STARTED, FOLDER, MESSAGE = "started", "folder", "message"
+STARTED, FOLDER, MESSAGE, LOST_SPANS = "started", "folder", "message", "lost-spans"
 _FULL_BYTES = 2**20
 
 

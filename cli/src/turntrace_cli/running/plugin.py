@@ -37,6 +37,11 @@ if TYPE_CHECKING or channel.in_a_run():
         if (span.type.scope or span.parent is None) and (test := labelling.running_test()):
             span.set_attribute(labelling.TEST, test)
 
+    @hookimpl(trylast=True)
+    def turntrace_shutdown() -> None:
+        if turntrace_export.lost_spans():
+            channel.write(channel.LOST_SPANS)
+
     def _follow(provider: TracerProvider) -> None:
         if id(provider) in _followed:
             return

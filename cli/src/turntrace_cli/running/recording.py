@@ -48,6 +48,9 @@ class Recording:
         """Whether any process of the run was a Python that has turntrace."""
         return bool(channel.read(self._journal, channel.STARTED))
 
+    def has_lost_spans(self) -> bool:
+        return bool(channel.read(self._journal, channel.LOST_SPANS))
+
     def messages(self) -> list[str]:
         """What the program's descendants, and our receiver, would have printed."""
         return [*channel.read(self._journal, channel.MESSAGE), *self._own_messages][:_MOST_MESSAGES]

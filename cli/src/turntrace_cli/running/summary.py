@@ -67,6 +67,8 @@ def _last_turns(files: Sequence[Path]) -> tuple[list["Turn"], int]:
 def _why_none(recording: Recording, sender: Sender | None) -> str:
     if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return "OTEL_SDK_DISABLED turns all tracing off."
+    if recording.has_lost_spans():
+        return "The spans could not be written."
     if sender and recording.files():
         return f"What {sender.name} sent holds no model call, tool or agent."
     if sender:
