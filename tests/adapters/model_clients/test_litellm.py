@@ -1,14 +1,16 @@
 """LiteLLM's routes, against the scripted model."""
 
+import contextlib
 import os
 import pickle
 
 # Without these, LiteLLM fetches its tables from the network.
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")
 
+import openai
 import pytest
 
-from examples.scripted_model import Reply
+from examples.scripted_model import Reply, respond
 from tests.adapters.model_clients.apis import done, first, outcome, read, run, seconds, shape, usage
 
 litellm = pytest.importorskip("litellm")
@@ -155,6 +157,29 @@ async def test_a_stream_that_is_closed_early_is_cancelled_and_has_no_output_coun
 
     span = traces.one("llm_request")
     assert (outcome(span), "output_tokens" in usage(span)) == ("cancelled", False)
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "groq/m"])
+def test_a_stream_that_stops_before_its_last_event_has_failed(traces, server, model):
+    import httpx
+    from litellm.llms.custom_httpx.http_handler import HTTPHandler
+
+    def handle(request):
+        _, headers, parts = respond(Reply("one two three four"), request.url.path, {"model": "m", "stream": True})
+        return httpx.Response(200, headers=headers, content=iter(parts[:4]))
+
+    client = HTTPHandler(client=httpx.Client(transport=httpx.MockTransport(handle)))
+    with contextlib.suppress(openai.APIError):  # some versions notice it too
+        list(litellm.completion(**target(server, model), messages=ASK, stream=True, client=client))
+
+    span = traces.one("llm_request")
+    assert (outcome(span), "output_tokens" in usage(span)) == ("failed", False)
+
+
+def test_a_mocked_stream_completes(traces):
+    list(litellm.completion("gpt-4o", ASK, stream=True, mock_response="one two"))
+
+    assert outcome(traces.one("llm_request")) == "completed"
 
 
 def test_an_answer_from_litellms_cache_costs_nothing(traces, server, monkeypatch):

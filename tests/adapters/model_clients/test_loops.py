@@ -1,6 +1,7 @@
 """A loop on a model client is a turn."""
 
 import asyncio
+import os
 import threading
 
 import anthropic
@@ -334,3 +335,22 @@ async def test_loops_can_be_switched_off(traces, chat):
     await (await Conversation(chat).ask()).answer().ask()
 
     assert traces.tree() == "llm_request gpt-4o\nllm_request gpt-4o"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_go_on_with_its_parents_turn(python):
+    python("""
+        import os, turntrace
+        from turntrace_adapterkit import loops
+        from turntrace_llm import llm_request
+
+        turntrace.configure()
+        calls = [loops.ToolRef("call_0", "bash")]
+        asking = loops.begin(())
+        request = asking.start(llm_request("m", parent=asking.parent))
+        asking.answered(calls)
+        request.end()
+        if not os.fork():
+            os._exit(loops.begin(calls).parent is asking.parent)
+        assert os.wait()[1] == 0 and loops.begin(calls).parent is asking.parent
+    """)

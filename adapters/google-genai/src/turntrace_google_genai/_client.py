@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from google.genai import client
-from turntrace_adapterkit.clients import ModelCall, Reading, common_patches
+from turntrace_adapterkit.clients import ModelCall, Reading, common_patches, is_tracing, opened, sending
 from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
 
 from ._adapter import adapter
@@ -20,7 +20,7 @@ _PARAMETERS = {"temperature": "temperature", "topP": "top_p", "maxOutputTokens":
 
 @adapter.guarded
 def _begin(api: Any, http_method: str, path: str, request_dict: Any, *rest: Any, **more: Any) -> ModelCall | None:
-    if not adapter.on or not adapter.config.is_on("llm_request") or not (found := _PATH.search(path)):
+    if not is_tracing(adapter) or not (found := _PATH.search(path)):
         return None
     model, method = found.groups()
     if method == "predict" and "embedding" not in model:
@@ -38,16 +38,12 @@ def _begin(api: Any, http_method: str, path: str, request_dict: Any, *rest: Any,
         latest_call.set(call)
     else:
         call = EmbedContent(body, provider)
-    if not call.span.on:
-        call.end()
-        return None
-    adapter.guarded(call.note_request)(body)
-    return call
+    return opened(adapter, call, body)
 
 
 @contextmanager
-def _ending(call: ModelCall) -> Iterator[None]:
-    """End the call if the block raises. A stream that is closed early has not failed."""
+def _reading(call: ModelCall) -> Iterator[None]:
+    """End the call if reading its stream raises. A stream that is closed early has not failed."""
     try:
         yield
     except BaseException as exception:
@@ -75,7 +71,7 @@ def _request(original: Function) -> Function:
     def request(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (call := _begin(self, *args, **kwargs)) is None:
             return original(self, *args, **kwargs)
-        with _ending(call), call.span.activate():
+        with sending(adapter, call):
             response = original(self, *args, **kwargs)
         _receive(call, response)
         return response
@@ -87,7 +83,7 @@ def _async_request(original: Function) -> Function:
     async def async_request(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (call := _begin(self, *args, **kwargs)) is None:
             return await original(self, *args, **kwargs)
-        with _ending(call), call.span.activate():
+        with sending(adapter, call):
             response = await original(self, *args, **kwargs)
         _receive(call, response)
         return response
@@ -101,7 +97,7 @@ def _request_streamed(original: Function) -> Function:
         if (call := _begin(self, *args, **kwargs)) is None:
             yield from chunks
             return
-        with _ending(call):
+        with _reading(call):
             with call.span.activate():  # the first step sends the request
                 chunk = next(chunks, None)
             while chunk is not None:
@@ -117,7 +113,7 @@ def _async_request_streamed(original: Function) -> Function:
     async def async_request_streamed(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (call := _begin(self, *args, **kwargs)) is None:
             return await original(self, *args, **kwargs)
-        with _ending(call), call.span.activate():
+        with sending(adapter, call):
             chunks = await original(self, *args, **kwargs)
         return _followed(Reading(adapter, call), chunks)
 
@@ -127,7 +123,7 @@ def _async_request_streamed(original: Function) -> Function:
 async def _followed(reading: Reading, chunks: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
     """`reading` ends the call if the app drops this before it has begun."""
     try:
-        with _ending(reading.call):
+        with _reading(reading.call):
             async for chunk in chunks:
                 _see(reading.call, chunk)
                 yield chunk

@@ -1,8 +1,9 @@
 """Tracing a model client. OpenAI's and Anthropic's are built alike: every call goes through the client's `request`."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import turntrace
 import wrapt
@@ -16,7 +17,20 @@ from ._other_tracers import quiet_official_instrumentor
 from ._requests import noted_failure
 from .patching import AnyPatch, OnImport, Patch
 
-__all__ = ["Attempts", "Client", "ModelCall", "Reading", "common_patches", "json_of", "noted_failure"]
+__all__ = [
+    "Attempts",
+    "Client",
+    "ModelCall",
+    "Reading",
+    "common_patches",
+    "is_tracing",
+    "json_of",
+    "noted_failure",
+    "opened",
+    "sending",
+]
+
+Call = TypeVar("Call", bound=ModelCall)
 
 
 def common_patches(adapter: Adapter, *providers: str) -> list[AnyPatch]:
@@ -24,6 +38,33 @@ def common_patches(adapter: Adapter, *providers: str) -> list[AnyPatch]:
     import_dependencies()  # now, before the app's threads make their first calls together
     quiet = functools.partial(quiet_official_instrumentor, adapter, providers)
     return [*TRANSPORT_PATCHES, OnImport("opentelemetry.util.genai.handler", quiet)]
+
+
+def is_tracing(adapter: Adapter) -> bool:
+    return adapter.on and adapter.config.is_on("llm_request")
+
+
+def opened(adapter: Adapter, call: Call, body: dict[str, Any]) -> Call | None:
+    """The call with its request noted, or None if nobody would receive its span."""
+    if not call.span.on:
+        call.end()
+        return None
+    try:
+        call.note_request(body)
+    except Exception as error:
+        adapter.failed(error, "note_request")
+    return call
+
+
+@contextmanager
+def sending(adapter: Adapter, call: ModelCall) -> Iterator[None]:
+    """A block in which the call's span is current. An exception ends the call."""
+    try:
+        with call.span.activate():
+            yield
+    except BaseException as exception:
+        adapter.guarded(call.end)(exception)
+        raise
 
 
 class Client:
@@ -63,44 +104,33 @@ class Client:
     def _request(self, wrapped: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
         if (call := self._begin(client, *args, **kwargs)) is None:
             return wrapped(*args, **kwargs)
-        try:
-            with call.span.activate():
-                result = wrapped(*args, **kwargs)
-        except BaseException as exception:
-            self.adapter.guarded(call.end)(exception)
-            raise
+        with sending(self.adapter, call):
+            result = wrapped(*args, **kwargs)
         self._receive(call, result)
         return result
 
     async def _request_async(self, wrapped: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
         if (call := self._begin(client, *args, **kwargs)) is None:
             return await wrapped(*args, **kwargs)
-        try:
-            with call.span.activate():
-                result = await wrapped(*args, **kwargs)
-        except BaseException as exception:
-            self.adapter.guarded(call.end)(exception)
-            raise
+        with sending(self.adapter, call):
+            result = await wrapped(*args, **kwargs)
         self._receive(call, result)
         return result
 
     def _begin_call(self, client: Any, cast_to: Any, options: Any, *rest: Any, **more: Any) -> ModelCall | None:
-        if not self.adapter.on or not self.adapter.config.is_on("llm_request"):
+        if not is_tracing(self.adapter):
             return None
         api, body = self.apis.get(options.url.partition("?")[0]), options.json_data
         if api is None or not isinstance(body, dict):
             return self.other_request(options)
         if isinstance(options.extra_json, dict):
             body = {**body, **options.extra_json}
-        call = api(body, self.provider(client), client.base_url.host)
-        if not call.span.on:
-            call.end()
+        if (call := opened(self.adapter, api(body, self.provider(client), client.base_url.host), body)) is None:
             return None
         try:
             self.prepare(call, client, options)
-            call.note_request(body)
         except Exception as error:
-            self.adapter.failed(error, "note_request")
+            self.adapter.failed(error, "prepare")
         if callable(parse := options.post_parser):
             options.post_parser = functools.partial(self._before_parsing, call, parse)
         return call

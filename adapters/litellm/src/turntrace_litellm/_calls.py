@@ -1,7 +1,6 @@
 """LiteLLM gives every provider's answer one of a few known shapes. It sends some requests through the openai client."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import litellm
@@ -59,6 +58,10 @@ class LiteLLMCall(ModelCall):
     def follow(self, stream: Any) -> None:
         """Called with each stream that LiteLLM returns, innermost first, before it is read."""
 
+    def _is_alone(self) -> bool:
+        """Whether no traced client is beneath."""
+        return self.attempts.calls == self._calls_before
+
     def note_response(self, response: Any) -> None:
         facts = getattr(response, "_hidden_params", None) or {}  # documented, despite its name
         if "provider" not in self.span.fields and isinstance(provider := get(facts, "custom_llm_provider"), str):
@@ -68,13 +71,13 @@ class LiteLLMCall(ModelCall):
             self.span.set(reported_cost_usd=0.0)
 
     def note(self, **texts: Any) -> None:
-        if self.attempts.calls == self._calls_before:
+        if self._is_alone():
             if isinstance(model := texts.get("response_model"), str):
                 texts["response_model"] = model.removeprefix(f"{self._prefix}/")
             super().note(**texts)
 
     def note_usage(self, *parts: Json) -> None:
-        if self.attempts.calls == self._calls_before:
+        if self._is_alone():
             super().note_usage(*parts)
 
     def end(self, exception: BaseException | None = None) -> None:
@@ -84,15 +87,21 @@ class LiteLLMCall(ModelCall):
 
 
 class Chat(LiteLLMCall, apis.Chat):
-    _chunks: Sequence[Any] | None = None
+    _stream: Any = None
 
     def redirect(self, body: Json) -> None:
         super().redirect(body)
-        self._chunks = None
+        self._stream = None
 
     def follow(self, stream: Any) -> None:
-        if self._chunks is None:  # the innermost stream is the provider's
-            self._chunks = getattr(stream, "chunks", None)
+        if self._stream is None and hasattr(stream, "chunks"):  # the innermost stream is the provider's
+            self._stream = stream
+
+    def is_cut_short(self) -> bool:
+        """LiteLLM makes up a finish reason for a stream that had none. A client beneath it has its own verdict."""
+        names = ("received_finish_reason", "intermittent_finish_reason")
+        was_sent = self.attempts.url is not None
+        return was_sent and self._is_alone() and not any(getattr(self._stream, name, True) for name in names)
 
     def note_usage(self, *parts: Json) -> None:
         if not self.streamed:
@@ -100,13 +109,13 @@ class Chat(LiteLLMCall, apis.Chat):
 
     def end(self, exception: BaseException | None = None) -> None:
         # The usage that LiteLLM gives a stream may be its own estimate. The chunks that it keeps have the provider's.
-        chunks, self._chunks = self._chunks or (), ()
+        chunks, self._stream = getattr(self._stream, "chunks", ()), None
         counts: Json = {}
         for chunk in chunks:
             if usage := vars(chunk).get("usage") or (chunk.model_extra or {}).get("usage"):
                 for name, count in apis.read_usage(usage).items():
                     counts[name] = max(count, counts.get(name, 0))
-        if not self.finished:
+        if self.failure or not self.finished:
             counts.pop("output_tokens", None)
         try:
             if counts:

@@ -9,7 +9,7 @@ from typing import Any
 
 import litellm
 from turntrace_adapterkit import open_request
-from turntrace_adapterkit.clients import Reading, common_patches
+from turntrace_adapterkit.clients import Reading, common_patches, is_tracing, opened, sending
 from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
 
 from ._adapter import adapter
@@ -30,26 +30,21 @@ def _running_call() -> LiteLLMCall | None:
 
 @adapter.guarded
 def _begin(api: type[LiteLLMCall], body: dict[str, Any]) -> LiteLLMCall | None:
-    if not adapter.on or not adapter.config.is_on("llm_request"):
+    if not is_tracing(adapter):
         return None
     if running := _running_call():
         running.redirect(body)
         return None
     if any(map(body.get, _ASYNC_FLAGS)):
         return None
-    call = api(body)
-    if not call.span.on:
-        call.end()
-        return None
-    adapter.guarded(call.note_request)(body)
-    return call
+    return opened(adapter, api(body), body)
 
 
 @contextmanager
 def _inside(call: LiteLLMCall) -> Iterator[None]:
     call.span.state[_RUNNING] = call
     try:
-        with call.span.activate():
+        with sending(adapter, call):
             yield
     finally:
         call.span.state.pop(_RUNNING, None)
@@ -76,23 +71,15 @@ def _traced(api: type[LiteLLMCall], positional: tuple[str, ...], is_async: bool,
     def traced(*args: Any, **kwargs: Any) -> Any:
         if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
             return _pass_on(original(*args, **kwargs))
-        try:
-            with _inside(call):
-                result = original(*args, **kwargs)
-        except BaseException as exception:
-            adapter.guarded(call.end)(exception)
-            raise
+        with _inside(call):
+            result = original(*args, **kwargs)
         return _receive(call, result)
 
     async def traced_async(*args: Any, **kwargs: Any) -> Any:
         if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
             return _pass_on(await original(*args, **kwargs))
-        try:
-            with _inside(call):
-                result = await original(*args, **kwargs)
-        except BaseException as exception:
-            adapter.guarded(call.end)(exception)
-            raise
+        with _inside(call):
+            result = await original(*args, **kwargs)
         return _receive(call, result)
 
     _wrappers[original] = traced_async if is_async else traced

@@ -25,5 +25,6 @@ def priced_usage(request: Span) -> dict[str, float]:
         usage["cost_usd"] = cost.usd
         if cost.incomplete:
             usage["cost_incomplete"] = 1
-        request.set(cost_usd=cost.usd, cost_source=cost.source, cost_incomplete=cost.incomplete or None)
+            request.set(cost_incomplete=True)
+        request.set(cost_usd=cost.usd, cost_source=cost.source)
     return usage

@@ -27,7 +27,6 @@ __all__ = [
 
 _PERIOD_SECONDS = 900  # some prices depend on the time of day, and change on a quarter hour
 _LISTED_BY = ("model", "response_model", "provider", "host", "operation", "service_tier", "speed")
-_NAMES = frozenset(COUNTS)
 
 
 class Cost(NamedTuple):
@@ -44,7 +43,7 @@ def cost_of(call: Mapping[str, Any], at: float | None = None, prices: Prices | N
     response reported, `prices`, and the list price of the provider that was called.
     """
     recorded, source = call.get("cost_usd"), call.get("cost_source")
-    if _is_amount(recorded):
+    if recorded is not None and _is_amount(recorded):
         source = source if source in ("response", "prices", "list") else "app"
         if prices and source in ("prices", "list"):
             again = cost_of({**call, "cost_usd": None}, at, prices)
@@ -52,7 +51,7 @@ def cost_of(call: Mapping[str, Any], at: float | None = None, prices: Prices | N
                 return again
         return Cost(recorded, bool(call.get("cost_incomplete")), source)  # type: ignore[arg-type]
     at = time.time() if at is None else at
-    if parts := _billed_parts(call):
+    if call.get("billed_parts") and (parts := _billed_parts(call)):
         return _sum([_cost_of_part(part, at, prices) for part in parts])
     return _cost_of_part(call, at, prices)
 
@@ -65,7 +64,10 @@ def price(model: str | None, provider: str | None, usage: Mapping[str, float], a
 
 def counts_of(call: Mapping[str, Any]) -> dict[str, float]:
     """The counts that a call has. An embedding has no output, so it need not say so."""
-    counts = {name: count for name, count in call.items() if name in _NAMES and _is_amount(count)}
+    counts = {}
+    for name, count in call.items():
+        if name in COUNTS and type(count) in (int, float) and 0 <= count < math.inf:
+            counts[name] = count
     if counts and call.get("operation") == "embeddings":
         counts.setdefault("output_tokens", 0)
     return counts
@@ -100,8 +102,8 @@ def _sum(costs: list[Cost | None]) -> Cost | None:
 
 
 def _cost_of_part(part: Mapping[str, Any], at: float, prices: Prices | None) -> Cost | None:
-    if _is_amount(part.get("reported_cost_usd")):
-        return Cost(part["reported_cost_usd"], False, "response")
+    if (reported := part.get("reported_cost_usd")) is not None and _is_amount(reported):
+        return Cost(reported, False, "response")
     counts = counts_of(part)
     if not _add_up(counts):
         return None
