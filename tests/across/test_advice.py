@@ -12,6 +12,8 @@ from turntrace_analysis.advice.replay import Replay
 from tests.across.turns import FAILED, call, flat, priced, saved, simple
 from tests.cli.made import as_json, link_to, raw, run, span, turn, used
 
+PRICES = {"input_mtok": 1, "output_mtok": 1, "cache_read_mtok": 0.1}
+
 
 def findings(spans, *options):
     return as_json("advise", *options, spans=spans)["findings"]
@@ -141,9 +143,7 @@ def test_a_repeated_call_also_saves_the_cost_beneath_it():
     ],
 )
 def test_a_cache_miss_is_priced_as_a_hit(monkeypatch, first, second, cached, expected):
-    monkeypatch.setenv(
-        "TURNTRACE_PRICES", json.dumps({"m": {"input_mtok": 1, "output_mtok": 1, "cache_read_mtok": 0.1}})
-    )
+    monkeypatch.setenv("TURNTRACE_PRICES", json.dumps({"m": PRICES}))
     root = span("interaction", 0, 200)
     spans = [root, span("llm_request", 0, 100, root, "m", used(first, 1))]
     spans += [
@@ -151,6 +151,21 @@ def test_a_cache_miss_is_priced_as_a_hit(monkeypatch, first, second, cached, exp
     ]
     found = [(each["kind"], each["saves_ms"], each["saves_usd"]) for each in findings(spans)]
     assert found == ([("cache_misses", None, expected)] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("sessions", "pause", "expected"), [("aaa", 1000, [(0.0189, 2)]), ("abc", 1000, []), ("aaa", 400_000, [])]
+)
+def test_a_conversation_can_miss_the_cache_from_one_turn_to_the_next(monkeypatch, sessions, pause, expected):
+    monkeypatch.setenv("TURNTRACE_PRICES", json.dumps({"m": PRICES}))
+    spans = []
+    for number, session in enumerate(sessions):
+        root = span("interaction", number * pause, number * pause + 100, keys={"session.id": session})
+        spans += [
+            root,
+            span("llm_request", number * pause, number * pause + 100, root, "m", used(10_000 + 1000 * number, 1)),
+        ]
+    assert [(each["saves_usd"], each["turns"]) for each in findings(spans[::-1])] == expected
 
 
 def test_a_tool_must_be_approved_five_times_and_never_refused():

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.across.turns import call, flat, labelled, priced, simple
-from tests.cli.made import as_json, link_to, run, span, turn, used
+from tests.cli.made import as_json, link_to, raw, run, span, turn, used
 
 
 def test_groups_are_ranked_by_cost_and_add_up():
@@ -55,6 +55,28 @@ def test_failures_are_grouped_by_cause_and_counted_where_they_began():
         ("fetch", "Timeout", 1),
     ]
     assert failures[0]["example"] == turns[1][0]["traceId"]
+
+
+def test_a_failure_that_two_spans_describe_in_their_own_words_counts_once():
+    def failed(error_type):
+        return {"keys": {"error.type": error_type}, "status": {"code": 2}}
+
+    root = span("interaction", 0, 100)
+    request, tool = (
+        span("llm_request", 0, 9, root, "m", **failed("BadRequest")),
+        span("tool", 9, 99, root, "t", **failed("tool_error")),
+    )
+    spans = [
+        root,
+        request,
+        raw("POST", 0, 9, request, **failed("400")),
+        tool,
+        span("tool.execution", 9, 99, tool, **failed("timeout")),
+    ]
+    assert [(each["name"], each["error"]) for each in as_json("stats", spans=spans)["failures"]] == [
+        ("m", "BadRequest"),
+        ("t", "timeout"),
+    ]
 
 
 @pytest.mark.parametrize(("options", "expected"), [([], 860), (["--without", "user"], 260)])

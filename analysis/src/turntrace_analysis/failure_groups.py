@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from turntrace_analysis.measures.causes import cause_of
-from turntrace_analysis.spans import UNCOUNTED, Span
+from turntrace_analysis.spans import SCOPES, UNCOUNTED, UNTYPED, Span
 from turntrace_analysis.turn import Turn
 
 _VARYING = re.compile(r"\b(?=[0-9a-fA-F-]*\d)[0-9a-fA-F-]{8,}\b|\d+")  # ids and numbers
@@ -63,6 +63,8 @@ def origins(turn: Turn) -> list[tuple[Span, tuple[str, ...], str]]:
     for span in reversed(turn.spans):
         if span.outcome not in ("failed", "lost") or span.type in UNCOUNTED:
             continue
+        if span.type == UNTYPED and span.parent and span.parent.type != UNTYPED and span.parent.error:
+            continue  # such as the HTTP request of a model call that tells of the same failure
         failure = span.failure
         cause: tuple[str, ...]
         if failure is None:
@@ -74,7 +76,15 @@ def origins(turn: Turn) -> list[tuple[Span, tuple[str, ...], str]]:
             facts = failure.http_status, failure.code, failure.reason, failure.exit_code
             cause = (failure.type, failure.place or message, *facts)
         inner = beneath.get(span)
-        if not inner or (kind and kind not in inner):
-            found.append((span, (*cause_of(span), *cause), error))
+        if not inner or (span.type != "tool" and kind and kind not in inner):
+            found.append((span, (*cause_of(_typed(span)), *cause), error))
         beneath.setdefault(span.parent, set()).add(kind)
     return found
+
+
+def _typed(span: Span) -> Span:
+    """Another library's span fails on behalf of the model call, tool or hook that it is in."""
+    above = span
+    while above.type == UNTYPED and above.parent:
+        above = above.parent
+    return span if above.type == UNTYPED or above.type in SCOPES else above

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
@@ -34,3 +35,7 @@ class Advisor:
     """From a name and its evidence: what to do, and on what assumption. `None` withdraws the finding."""
     saves_time: bool = True
     """False if the change has an effect on time that cannot be known."""
+    remember: Callable[[Turn], Any] | None = None
+    """For a turn in a session, a small value that can be pickled, or `None`."""
+    changes_between: Callable[[Any, Any], Iterable[Change]] | None = None
+    """Gets what was remembered of a turn and of the next in its session. Its changes can save only money."""

@@ -1,40 +1,21 @@
-"""The six kinds of finding that come with turntrace. They use only what any other advisor can."""
+"""The built-in kinds of finding that save time. They use only what any other advisor can."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from operator import attrgetter
-
-import msgspec
 
 from turntrace_analysis.advice.advisor import Advisor, Change
+from turntrace_analysis.advice.callers import calls_by_agent
 from turntrace_analysis.failures import WITHHELD
 from turntrace_analysis.measures import words
-from turntrace_analysis.measures.usage import usage_of
-from turntrace_analysis.spans import SCOPES, UNTYPED, Call, Span, nearest_above
+from turntrace_analysis.spans import SCOPES, UNTYPED, Span
 from turntrace_analysis.turn import Turn
 
 MIN_APPROVALS = 5
-MIN_CACHED_TOKENS = 1024  # providers cache no shorter prompt
-CACHE_BLOCK_TOKENS = 128  # and only in whole blocks
-CACHE_LIFE_NS = 300 * 10**9
 
-_CALLERS = SCOPES | {"tool", "hook"}
 _ARGUMENTS = ("turntrace.fingerprint", "gen_ai.tool.call.arguments", "input.value", "ai.toolCall.args")
 _APPROVED = frozenset({"proceed_once", "proceed_always", "accept", "approve", "approved", "allow"})
 _REFUSED = frozenset({"cancel", "reject", "deny", "denied", "modify"})
-
-
-def _calls_by_agent(turn: Turn, *types: str) -> list[list[Span]]:
-    """The spans of these types in order of start, apart for each agent, tool or hook that made several."""
-    spans = [span for span in turn.spans if span.type in types]
-    if len(spans) < 2:
-        return []
-    callers = nearest_above(turn.spans, _CALLERS)
-    found: dict[Span | None, list[Span]] = {}
-    for span in sorted(spans, key=attrgetter("start")):
-        found.setdefault(callers[span], []).append(span)
-    return list(found.values())
 
 
 def _retries(turn: Turn) -> Iterator[Change]:
@@ -64,7 +45,7 @@ def _retries_message(name: str, statuses: Counter[str]) -> str:
 
 
 def _serial_tools(turn: Turn) -> Iterator[Change]:
-    for calls in _calls_by_agent(turn, "llm_request", "tool"):
+    for calls in calls_by_agent(turn, "llm_request", "tool"):
         answers: list[list[Span]] = []
         for call in calls:
             if call.type == "llm_request":
@@ -91,7 +72,7 @@ def _serial_tools_message(name: str, tools: Counter[str]) -> str:
 
 
 def _repeated_calls(turn: Turn) -> Iterator[Change]:
-    for tools in _calls_by_agent(turn, "tool"):
+    for tools in calls_by_agent(turn, "tool"):
         for first, second in pairwise(tools):
             if first.name != second.name or first.outcome != "completed" or first.has_failed:
                 continue
@@ -112,41 +93,6 @@ def _repeated_calls_message(name: str, evidence: Counter[str]) -> str:
         f"The tool {name} was called again with the arguments that had just succeeded "
         f"({words.count(evidence.total(), 'time')}). Reuse the result. This assumes that it had not changed."
     )
-
-
-def _cache_misses(turn: Turn) -> Iterator[Change]:
-    for requests in _calls_by_agent(turn, "llm_request"):
-        last: dict[str | None, tuple[int, int]] = {}  # for each model, the end of its last call and what that sent
-        for request in requests:
-            call = request.call
-            if call is None or not call.input_tokens or request.outcome == "failed":
-                continue
-            ended, sent = last.get(call.model, (0, 0))
-            last[call.model] = request.end, call.input_tokens
-            missed = sent - (call.cache_read_tokens or 0)
-            could_be_cached = MIN_CACHED_TOKENS <= sent <= call.input_tokens and ended <= request.start
-            if could_be_cached and missed >= CACHE_BLOCK_TOKENS and request.start - ended <= CACHE_LIFE_NS:
-                evidence = ["uncounted" if call.cache_read_tokens is None else "counted"]
-                yield Change(request.name, saves_usd=_saved_by_cache(call, request.start, sent), evidence=evidence)
-
-
-def _saved_by_cache(call: Call, when: int, cached: int) -> float:
-    """As a share of the recorded cost, which need not be the list price."""
-    written = min(call.cache_write_tokens or 0, (call.input_tokens or 0) - cached)
-    as_it_was = msgspec.structs.replace(call, cost_usd=None)
-    changed = msgspec.structs.replace(as_it_was, cache_read_tokens=cached, cache_write_tokens=written)
-    before, after = usage_of(as_it_was, when), usage_of(changed, when)
-    if not before.cost_usd or not after.has_cost:
-        return 0.0
-    return usage_of(call, when).cost_usd * max(0.0, 1 - after.cost_usd / before.cost_usd)
-
-
-def _cache_misses_message(name: str, evidence: Counter[str]) -> str:
-    message = (
-        f"Calls to {name} paid in full for what the call before had sent. Turn on prompt caching, and keep the "
-        "prompt's beginning the same. This assumes that the prompt only grew, and leaves out any fee for caching it."
-    )
-    return message if evidence["counted"] else f"{message} The trace has no cache counts: it may be on already."
 
 
 def _approvals(turn: Turn) -> Iterator[Change]:
@@ -195,6 +141,5 @@ def _hooks_message(name: str, evidence: Counter[str]) -> str:
 retries = Advisor("retries", _retries, _retries_message)
 serial_tools = Advisor("serial_tools", _serial_tools, _serial_tools_message)
 repeated_calls = Advisor("repeated_calls", _repeated_calls, _repeated_calls_message)
-cache_misses = Advisor("cache_misses", _cache_misses, _cache_misses_message, saves_time=False)
 approvals_always_granted = Advisor("approvals_always_granted", _approvals, _approvals_message)
 slow_hook = Advisor("slow_hook", _hooks, _hooks_message)

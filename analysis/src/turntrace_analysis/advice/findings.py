@@ -2,9 +2,11 @@
 
 import functools
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from importlib.metadata import entry_points
+from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -78,6 +80,16 @@ class _Saving(msgspec.Struct):
         self.best = max(self.best, best)
 
 
+class _Memory(msgspec.Struct, gc=False):
+    """What an advisor remembered of a turn."""
+
+    start: int
+    trace_id: str
+    value: Any
+    gains: tuple[str, ...]
+    """The names of the findings that count this turn already."""
+
+
 class Advice:
     """What to fix first. Give it turns with `add`."""
 
@@ -87,6 +99,8 @@ class Advice:
         self.duration = 0
         self.cost_usd = 0.0
         self.savings: dict[tuple[str, str], _Saving] = {}
+        self.memories: defaultdict[tuple[str, str], list[_Memory]] = defaultdict(list)
+        """By kind and session."""
         self.broken: dict[str, str] = {}
         """The kinds whose advisors raised, with the error. They have no findings."""
 
@@ -99,6 +113,7 @@ class Advice:
             self.duration += duration_of(turn, self.without)
         replay, before = None, turn.root.duration
         left_out = {span: span.end for span in turn.spans if span.category == self.without} if self.without else {}
+        gains = []
         for key, change in self._changes(turn).items():
             nanos = 0
             if is_awaited and (change.skip or change.together):
@@ -112,6 +127,36 @@ class Advice:
                 saving.evidence.update(change.evidence)
             if nanos >= _MIN_SAVING_NS or usd:
                 saving.add(nanos, usd, 1, (nanos, usd, turn.trace_id))
+                gains.append(key)
+        if is_awaited and turn.session_id is not None:
+            self._remember(turn, turn.session_id, gains)
+
+    def _remember(self, turn: Turn, session: str, gains: list[tuple[str, str]]) -> None:
+        for kind, advisor in installed().items():
+            try:
+                value = advisor.remember(turn) if advisor.remember else None
+            except Exception as error:
+                self.broken[kind] = repr(error)
+                continue
+            if value is not None:
+                names = tuple(name for its_kind, name in gains if its_kind == kind)
+                self.memories[kind, session].append(_Memory(turn.root.start, turn.trace_id, value, names))
+
+    def _add_changes_between_turns(self) -> None:
+        """This waits until all turns are there, as they come in any order."""
+        while self.memories:
+            (kind, _), memories = self.memories.popitem()
+            changes_between = installed()[kind].changes_between
+            memories.sort(key=attrgetter("start", "trace_id"))
+            try:
+                for earlier, later in pairwise(memories):
+                    for change in changes_between(earlier.value, later.value) if changes_between else ():
+                        saving, usd = self._saving((kind, change.name)), change.saves_usd
+                        saving.evidence.update(change.evidence)
+                        if usd:
+                            saving.add(0, usd, change.name not in later.gains, (0, usd, later.trace_id))
+            except Exception as error:
+                self.broken[kind] = repr(error)
 
     def _changes(self, turn: Turn) -> dict[tuple[str, str], Change]:
         merged: dict[tuple[str, str], Change] = {}
@@ -138,6 +183,8 @@ class Advice:
         self.duration += other.duration
         self.cost_usd += other.cost_usd
         self.broken |= other.broken
+        for key, memories in other.memories.items():
+            self.memories[key] += memories
         for key, theirs in other.savings.items():
             saving = self._saving(key)
             saving.add(theirs.nanos, theirs.usd, theirs.turns, theirs.best)
@@ -146,6 +193,7 @@ class Advice:
     @property
     def findings(self) -> list[Finding]:
         """Best first: by the share of the time or of the cost that each would save, whichever is larger."""
+        self._add_changes_between_turns()
         found = (self._finding(kind, name, saving) for (kind, name), saving in self.savings.items())
         return sorted(filter(None, found), key=lambda finding: (-finding.share, finding.kind, finding.name))
 

@@ -60,6 +60,9 @@ def _group_lines(totals: Totals, width: int) -> Iterator[Line]:
     groups = totals.ranked_groups()
     shown = groups[-MAX_ROWS:] if totals.by in ("day", "hour") else groups[:MAX_ROWS]
     rows = [_cells("(none)" if value is None else value or "(empty)", group) for value, group in shown]
+    for row, (_, group) in zip(rows, shown, strict=True):
+        if not group.durations:  # it has only linked subagents, or calls outside any turn
+            row[1:4] = map(_figure, ("0", "", ""))
     yield []
     yield from table((safe(totals.by or ""), "turns", *_COLUMNS[1:]), rows, width)
     yield from _more(len(groups) - len(shown))
