@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from turntrace_export.otlp import LogRecord, Record, wrapped
 
-from turntrace_analysis.dialect import Dialect
+from turntrace_analysis.dialect_base import DialectBase
 from turntrace_analysis.spans import DUPLICATE, UNCOUNTED, UNTYPED, Call, Span, category_of
 
 IN_ORDER = attrgetter("start", "end", "span_id")
@@ -22,7 +22,7 @@ class Log(NamedTuple):
     trace_id: str
     span_id: str
     attributes: dict[str, Any]
-    dialect: Dialect | None
+    dialect: DialectBase | None
     """Its producer's."""
     record: LogRecord
 

@@ -1,16 +1,13 @@
 """Spans in trees. Times are Unix nanoseconds. Trees can be very deep: walk them without recursion."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from turntrace_export.otlp import Record, hex_id, plain
 
+from turntrace_analysis.dialect_base import DialectBase
 from turntrace_analysis.failures import WITHHELD, Failure
-
-if TYPE_CHECKING:
-    from turntrace_analysis.dialect import Dialect
-    from turntrace_analysis.turn import Turn
 
 CATEGORIES = ("model", "user", "hook", "tool", "other")
 CATEGORY_OF = {
@@ -88,15 +85,15 @@ class Span(msgspec.Struct, eq=False):
     """As it was read: the producer's own span name, status, events, links, scope and resource."""
     children: "list[Span]"
     """In order of start."""
-    dialect: "Dialect | None"
+    dialect: DialectBase | None
     """Its producer's, else the convention that gave it its type."""
     positions: Mapping[str, int]
     """Where each fact stands among the record's attributes."""
     call: Call | None = None
     """Set on exactly one span for each model call."""
     parent: "Span | None" = None
-    launched: "tuple[Turn, ...]" = ()
-    """The linked subagents that this span invoked, once `connect` has run."""
+    launched: tuple[Any, ...] = ()
+    """The turns of the linked subagents that this span invoked, once `connect` has run."""
     invoker_ids: tuple[str, str] | None = None
     """For the root of a linked turn, the trace id and span id of what launched it."""
     session_id: str | None = None

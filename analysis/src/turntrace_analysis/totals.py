@@ -91,7 +91,8 @@ class Totals:
         for row in turn.rows:
             span = row.span
             if span.type in by_type:
-                by_type[span.type][span.name].add(span, span_duration(span, without), row.total_usage)
+                duration = span_duration(span, without) if without else span.end - span.start
+                by_type[span.type][span.name].add(span, duration, row.total_usage)
             elif span.type not in BUILT_IN:
                 self.custom_types[span.type].add(span, span_duration(span, without), row.total_usage)
             call = span.call

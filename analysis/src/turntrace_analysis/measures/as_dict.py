@@ -1,14 +1,13 @@
 """Turns and usage as plain data, in the shape of the commands' JSON."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from turntrace_analysis.facts import TOTALS
+from turntrace_analysis.measures.headline import headline
+from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.rows import Row
 from turntrace_analysis.measures.usage import Usage
 from turntrace_analysis.spans import SCOPES, Span
-
-if TYPE_CHECKING:
-    from turntrace_analysis.turn import Turn
 
 
 def milliseconds(nanos: float) -> float:
@@ -29,7 +28,7 @@ def usage_json(usage: Usage) -> dict[str, Any]:
     }
 
 
-def turn_as_dict(turn: "Turn", children: bool = True) -> dict[str, Any]:
+def turn_as_dict(turn: MeasuredTurn, children: bool = True) -> dict[str, Any]:
     root, within = turn.root, turn.within
     nodes = {row.span: _node(row, root) for row in (turn.rows if children else turn.rows[:1])}
     nodes[root] |= {
@@ -37,7 +36,7 @@ def turn_as_dict(turn: "Turn", children: bool = True) -> dict[str, Any]:
         "session_id": turn.session_id,
         "labels": dict(turn.labels),
         "start_unix_nano": str(root.start),
-        "summary": turn.summary,
+        "summary": headline(turn),
         "invoker": turn.invoker_ids and dict(zip(("trace_id", "span_id"), turn.invoker_ids, strict=True)),
         "within": within and {"name": within.name, "duration_ms": milliseconds(within.request.duration)},
         "time_ms": {name: milliseconds(nanos) for name, nanos in turn.split.by_category.items()},

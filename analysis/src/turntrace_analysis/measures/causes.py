@@ -1,16 +1,14 @@
 """A turn's time by what caused it, and its duration with people's waits left out."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from turntrace_analysis.errors import InputError
+from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.timing import split_time
 from turntrace_analysis.spans import FOREIGN, UNTYPED, Span
-
-if TYPE_CHECKING:
-    from turntrace_analysis.turn import Turn
 
 Without = Literal["user"] | None
 _NAMED_BY_TOOL = frozenset({"tool.execution", "tool.blocked_on_user"})
@@ -58,7 +56,7 @@ class Spent(msgspec.Struct, gc=False):
 Causes = defaultdict[tuple[str, str], Spent]
 
 
-def add_causes(turn: "Turn", without: Without, causes: Causes) -> None:
+def add_causes(turn: MeasuredTurn, without: Without, causes: Causes) -> None:
     """Another library's span is a part of the typed span above it."""
     entries: dict[Span | None, Spent] = {}
     for row in turn.rows:
@@ -81,7 +79,7 @@ def _working_time(span: Span, own: int) -> int:
     return (span.retried_at or span.end) - span.start
 
 
-def duration_of(turn: "Turn", without: Without = None) -> int:
+def duration_of(turn: MeasuredTurn, without: Without = None) -> int:
     return turn.root.duration - (turn.split.by_category[without] if without else 0)
 
 

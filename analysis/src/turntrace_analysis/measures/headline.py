@@ -1,14 +1,11 @@
 """The sentence that names a turn's biggest cause."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from turntrace_analysis.measures import words
+from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.model_time import request_of
 from turntrace_analysis.spans import UNTYPED, Span
-
-if TYPE_CHECKING:
-    from turntrace_analysis.turn import Turn
 
 # For each category, the words for one named cause, and for the category as a whole.
 _CAUSES = {
@@ -27,7 +24,7 @@ _ENDINGS = {
 }
 
 
-def headline(turn: "Turn") -> str:
+def headline(turn: MeasuredTurn) -> str:
     root, time = turn.root, turn.split.by_category
     ending = _ENDINGS.get(root.outcome, f"The turn was {root.outcome}.")
     if not root.duration:
@@ -43,7 +40,7 @@ def headline(turn: "Turn") -> str:
     return f"{words.duration(nanos)} of {words.duration(root.duration)} {verdict}. {ending}".rstrip()
 
 
-def _cause(turn: "Turn", category: str) -> str:
+def _cause(turn: MeasuredTurn, category: str) -> str:
     cause_names = _cause_names(turn)
     owners = [row for row in turn.rows if row.own and row.span.category == category]
     names: Counter[str] = Counter()
@@ -68,7 +65,7 @@ def _is_in_tool(wait: Span) -> bool:
     return wait.parent is not None and (wait.parent.type == "tool" or wait.parent.category == "tool")
 
 
-def _cause_names(turn: "Turn") -> dict[Span | None, str]:
+def _cause_names(turn: MeasuredTurn) -> dict[Span | None, str]:
     names: dict[Span | None, str] = {}
     for span in turn.spans:
         is_unnamed_part = not span.name and span.type.startswith("tool.") and _is_in_tool(span)
@@ -76,7 +73,7 @@ def _cause_names(turn: "Turn") -> dict[Span | None, str]:
     return names
 
 
-def _retries(turn: "Turn") -> str:
+def _retries(turn: MeasuredTurn) -> str:
     owners = (row.span for row in turn.rows if row.own and row.span.category == "model")
     statuses: list[str] = []
     was_retried = False

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 from turntrace_analysis.measures import words
+from turntrace_analysis.measures.headline import headline
+from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.spans import Span
-
-if TYPE_CHECKING:
-    from turntrace_analysis.turn import Turn
 
 MAX_ROWS = 200
 _MAX_TEXT = 500
@@ -23,7 +21,7 @@ def table(headings: Sequence[str], rows: Sequence[Iterable[object]]) -> str:
     return _table(headings, [[_text(cell) for cell in row] for row in rows[:MAX_ROWS]], len(rows))
 
 
-def waterfall(turn: "Turn") -> str:
+def waterfall(turn: MeasuredTurn) -> str:
     """The spans in the order of the tree. A bar is solid where the time was the span's own."""
     owned: dict[Span, list[tuple[int, int]]] = {}
     for start, end, span in turn.split.slices():
@@ -40,7 +38,7 @@ def waterfall(turn: "Turn") -> str:
         track = f'<div style="position:relative;overflow:hidden;width:24em;height:1em">{"".join(bars)}</div>'
         rows.append([name, _text(words.duration(span.duration)), track])
     usage = " · ".join(filter(None, words.usage_parts(turn.usage)))
-    return answer(turn.summary, _table(("span", "took", ""), rows, len(turn.spans)), f"<p>{_text(usage)}</p>")
+    return answer(headline(turn), _table(("span", "took", ""), rows, len(turn.spans)), f"<p>{_text(usage)}</p>")
 
 
 def _bar(root: Span, span: Span, start: int, end: int, opacity: float) -> str:

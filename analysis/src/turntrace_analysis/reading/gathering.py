@@ -12,7 +12,7 @@ from turntrace_export.otlp import Record, Scope, hex_id
 from turntrace_analysis.formats.documents import Contents, Stub, decode_all, skim
 from turntrace_analysis.formats.salvage import CUT_SHORT
 from turntrace_analysis.reading.files import Block
-from turntrace_analysis.tree.build import build_trace
+from turntrace_analysis.tree.build import build_traces
 from turntrace_analysis.tree.groups import Group, Joint, by_group, is_grouped_by_trace, joints_of, log_key
 from turntrace_analysis.tree.twin_traces import Sighting, sightings_in
 from turntrace_analysis.turn import Trace
@@ -91,6 +91,7 @@ class Share(msgspec.Struct):
         """`blocks` goes through this share's blocks, which lets the caller watch."""
         waiting = by_group(self.open, (), self.aliases)
         for block in blocks:
+            whole = []
             for key, group in by_group(*self.tally.decode(block), self.aliases).items():
                 if key not in self.last_block:
                     continue
@@ -99,17 +100,16 @@ class Share(msgspec.Struct):
                     earlier.logs += group.logs
                     group = earlier
                 if self.last_block[key] is block:
-                    yield from self._built(group)
+                    whole.append(group)
                 else:
                     waiting[key] = group
+            yield from self._built(whole)
         for group in waiting.values():
-            yield from self._built(group)
+            yield from self._built([group])
 
-    def _built(self, group: Group) -> Iterator[Trace]:
-        self.tally.spans += len(group.spans)
-        trace = build_trace(group.spans, group.logs)
-        if trace.spans:
-            yield trace
+    def _built(self, groups: list[Group]) -> list[Trace]:
+        self.tally.spans += sum(len(group.spans) for group in groups)
+        return [trace for trace in build_traces(groups) if trace.spans]
 
 
 def plan(

@@ -12,8 +12,8 @@ from turntrace_analysis.errors import InputError
 from turntrace_analysis.spans import AGENT, DUPLICATE, SCOPES, UNTYPED, WORKFLOW, Span, walk
 from turntrace_analysis.tree import calls, duplicates, placing
 from turntrace_analysis.tree.continuations import merge_continuations
-from turntrace_analysis.tree.groups import by_group, joints_of, resolve
-from turntrace_analysis.tree.interpret import interpret, interpret_log
+from turntrace_analysis.tree.groups import Group, by_group, joints_of, resolve
+from turntrace_analysis.tree.interpret import Interpreted, interpret, interpret_log
 from turntrace_analysis.tree.layouts import Layout
 from turntrace_analysis.tree.links import connect
 from turntrace_analysis.tree.retries import find_retries
@@ -26,12 +26,21 @@ def build_turns(spans: Iterable[Record], logs: Iterable[LogRecord] = ()) -> list
     """The turns among records of any traces, in order of start and linked both ways. The records are not changed."""
     spans, logs = list(spans), list(logs)
     groups = by_group(spans, logs, resolve([*joints_of(spans, logs), *twin_traces(sightings_in(spans))]))
-    return connect(turn for group in groups.values() for turn in build_trace(group.spans, group.logs).turns)
+    return connect(turn for trace in build_traces(list(groups.values())) for turn in trace.turns)
 
 
 def build_trace(spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> Trace:
     """The records must be of one trace or group. They are not changed, so it can be built again when it has grown."""
-    interpreted = interpret(spans)
+    return build_traces([Group(list(spans), list(logs))])[0]
+
+
+def build_traces(groups: list[Group]) -> list[Trace]:
+    """Each step is taken for all the traces before the next, which keeps its code in the processor's cache."""
+    interpreted = [interpret(group.spans) for group in groups]
+    return [_build(each, group.logs) for each, group in zip(interpreted, groups, strict=True)]
+
+
+def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
     habits = _habits(frozenset(interpreted.layouts))
     draft, cycles = _link(interpreted.spans, _read_logs(logs) if logs else [], habits.resumes)
     revisers = _in_order({*habits.revisers, *(log.dialect for log in draft.logs)}) if logs else habits.revisers
@@ -75,9 +84,10 @@ def _habits(layouts: frozenset[Layout]) -> _Habits:
     )
 
 
-def _in_order(dialects: Iterable[Dialect | None]) -> list[Dialect]:
+def _in_order(dialects: Iterable[object]) -> list[Dialect]:
     """A producer's dialect has the last word, after the conventions that it builds on."""
-    return sorted(filter(None, dialects), key=lambda dialect: (not dialect.is_convention, dialect.name))
+    found = [dialect for dialect in dialects if isinstance(dialect, Dialect)]
+    return sorted(found, key=lambda dialect: (not dialect.is_convention, dialect.name))
 
 
 def _read_logs(records: Sequence[LogRecord]) -> list[Log]:
@@ -97,9 +107,10 @@ def _link(spans: list[Span], logs: list[Log], resumes: bool) -> tuple[Draft, lis
     if resumes:
         spans = merge_continuations(spans, by_id)
 
+    by_id.pop("", None)  # a span without an id is nobody's parent
     roots = []
     for span in spans:
-        parent = by_id.get(span.parent_id) if span.parent_id else None
+        parent = by_id.get(span.parent_id)
         if parent is None:
             roots.append(span)
         else:

@@ -89,6 +89,5 @@ def safe_facts(record: Record | LogRecord) -> Mapping[str, Any]:
 
 
 def _producer(record: Record | LogRecord) -> Dialect | None:
-    if isinstance(record, LogRecord):
-        return interpret_log(record).dialect
-    return producer_of(*source_of(record.resource, record.scope), record.name)
+    name = interpret_log(record).name if isinstance(record, LogRecord) else record.name
+    return producer_of(*source_of(record.resource, record.scope), name)

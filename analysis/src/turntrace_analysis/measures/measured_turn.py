@@ -1,0 +1,92 @@
+"""A turn's figures. Its sentence, its JSON and its drawing are made from these."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from turntrace_export.otlp import plain
+
+from turntrace_analysis.measures.context import Within, unreported_in, within
+from turntrace_analysis.measures.model_time import split_model_time
+from turntrace_analysis.measures.rows import Row, rows_of
+from turntrace_analysis.measures.timing import Split, split_time
+from turntrace_analysis.measures.usage import Usage
+from turntrace_analysis.spans import Span
+
+_T = TypeVar("_T")
+_LABEL = "turntrace.label."
+
+
+class _cached(Generic[_T]):
+    """As `functools.cached_property`, whose lock in Python 3.11 costs more than most of what it guards here."""
+
+    def __init__(self, compute: Callable[[Any], _T]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, turn: object, owner: type) -> _T:
+        if turn is None:
+            return self  # type: ignore[return-value]
+        value = self._compute(turn)
+        setattr(turn, self._name, value)
+        return value
+
+
+class MeasuredTurn:
+    """Each figure is worked out once, when it is first asked for. Times are nanoseconds."""
+
+    def __init__(self, trace_id: str, root: Span, spans: list[Span], stray: bool = False) -> None:
+        self.trace_id = trace_id
+        self.root = root
+        self.spans = spans
+        """The root and everything beneath it, each parent before its children."""
+        self.stray = stray
+        """Not a real turn, but a model call or tool outside any. Strays are shown only when there is nothing else."""
+        self.invoker_ids = root.invoker_ids
+        """For a linked subagent, the trace id and span id of what launched it."""
+
+    @_cached
+    def split(self) -> Split:
+        return split_time(self.root, self.spans)
+
+    @_cached
+    def rows(self) -> list[Row]:
+        """One for each of `spans`, in the same order. Every table is made of these."""
+        return rows_of(self.spans, self.split)
+
+    @property
+    def usage(self) -> Usage:
+        """Of all its model calls. Linked subagents are apart."""
+        return self.rows[0].total_usage or Usage()
+
+    @_cached
+    def usage_by_span(self) -> dict[Span, Usage]:
+        """For each span with a model call in or beneath it, the sum of those."""
+        return {row.span: row.total_usage for row in self.rows if row.total_usage is not None}
+
+    @_cached
+    def model_time(self) -> dict[str, int]:
+        """The model's time as `retry`, `first_token`, `generating` and `unsplit`."""
+        return split_model_time(self.split)
+
+    @_cached
+    def unreported(self) -> list[str]:
+        """The categories for which its producer writes no spans, so that their time is not known to be zero."""
+        return unreported_in(self.spans)
+
+    @_cached
+    def within(self) -> Within | None:
+        """The request that it ran in, if it took less than half of that."""
+        return None if self.stray else within(self.root)
+
+    @_cached
+    def labels(self) -> dict[str, str]:
+        attributes = self.root.attributes
+        return {key.removeprefix(_LABEL): str(attributes[key]) for key in attributes if key.startswith(_LABEL)}
+
+    @_cached
+    def session_id(self) -> str | None:
+        for span in self.spans:
+            if found := span.session_id or span.fact("session_id"):
+                return str(found)
+        resource = self.root.record.resource
+        found = resource and plain(resource.attributes).get("session.id")
+        return str(found) if found else None
