@@ -1,6 +1,7 @@
 """From the SDK's spans and log records to OTLP records, through the privacy gate."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry import trace
@@ -60,6 +61,7 @@ class Screen:
             _GatedAttributes(self._screening, ours=ours, captures_content=config.gate.capture_content)
             for ours in (True, False)
         )
+        self._word = lru_cache(maxsize=256)(self._screening.word)
         # By identity, since hashing either part is slow. Each entry keeps its parts alive.
         self._origins: dict[tuple[int, int], tuple[Resource, Scope, object]] = {}
 
@@ -113,8 +115,8 @@ class Screen:
             time_unix_nano=_nanoseconds(log.timestamp),
             observed_time_unix_nano=_nanoseconds(log.observed_timestamp),
             severity_number=getattr(log.severity_number, "value", None),
-            severity_text=screening.word(log.severity_text) if log.severity_text else None,
-            event_name=screening.word(log.event_name) if log.event_name else None,
+            severity_text=self._word(str(log.severity_text)) if log.severity_text else None,
+            event_name=self._word(str(log.event_name)) if log.event_name else None,
             body=None if body is None else Value.of(body),
             attributes=(self._ours if scope.name == OUR_SCOPE else self._theirs).of((log.attributes or {}).copy()),
             trace_id=log.trace_id.to_bytes(16).hex() if log.trace_id else None,
