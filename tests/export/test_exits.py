@@ -102,7 +102,8 @@ def test_sigterm_inside_the_sdk_waits_for_the_way_out_and_no_further(box):
         with interaction(), tool("stuck") as span:
             span.otel.set_attributes(Signalling(set_under_the_lock=True))
             os.write(1, b"ran on")
-        """
+        """,
+        OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT="100",  # with a limit, our spans are the SDK's own
     )
     result = finish(process)
     assert (result.returncode, result.stdout) == (-signal.SIGTERM, "")

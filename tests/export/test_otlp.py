@@ -258,6 +258,8 @@ def test_a_forked_child_reports_only_its_own_metrics_and_logs(box, collector):
         tokens = metrics.get_meter("app").create_counter("tokens")
         tokens.add(1000)
         hook("Stop").end()
+        turntrace.flush()
+        hook("Stop").end()
         for used in (0, 0, 0, 7):
             if (child := os.fork()) == 0:
                 if used:
@@ -267,8 +269,11 @@ def test_a_forked_child_reports_only_its_own_metrics_and_logs(box, collector):
         """,
         **collector.env,
     )
-    sums = [point.as_int for metric in collector.metrics if metric.name == "tokens" for point in metric.sum.data_points]
-    assert sorted(sums) == [7, 1000] and len(collector.records) == 1
+    latest = {}
+    for group in (group for request in collector.taken["metrics"] for group in request.resource_metrics):
+        for metric in (metric for scope in group.scope_metrics for metric in scope.metrics if metric.name == "tokens"):
+            latest[attributes(group.resource)["service.instance.id"]] = metric.sum.data_points[0].as_int
+    assert sorted(latest.values()) == [7, 1000] and len(collector.records) == 2
 
 
 def test_a_processor_that_the_application_adds_to_our_provider_gets_the_spans(box):

@@ -30,11 +30,9 @@ class _Bundle(NamedTuple):
 
 @dataclass
 class _Flight:
-    """The batch that the endpoint is being offered."""
+    """The batch from the queue that the endpoint is being offered."""
 
-    began: float
     spans: list[Record]
-    """Those that are only in memory."""
     since: float
     """When the oldest of them was handed over."""
     copies: list[Path] | None = None
@@ -87,7 +85,7 @@ class Delivery:
                 return
             now = time.monotonic()
             due = now if everything else self._last_tick if is_tick else 0
-            if (flight := self._flight) and flight.spans and flight.copies is None and flight.since <= due:
+            if (flight := self._flight) and flight.copies is None and flight.since <= due:
                 flight.copies = self._backlog.copy(flight.spans)
             self._spill(now if self.load >= 1 else due)
             if is_tick:
@@ -122,8 +120,7 @@ class Delivery:
         endpoint.skip_backoff()
         self._wake.set()
         while self._has_work() and endpoint.failures <= max_failures and (now := time.monotonic()) < deadline:
-            flight = self._flight
-            if now - flight.began > patience if flight else endpoint.retry_at - now > patience:
+            if endpoint.seconds_waiting > patience or endpoint.retry_at - now > patience:
                 break
             time.sleep(0.002)
 
@@ -138,7 +135,7 @@ class Delivery:
             self._is_sending = bool(self._queue or self._backlog)
             try:
                 if self._is_sending:
-                    self.endpoint.load()  # before a flight begins, so that it does not count as the endpoint's time
+                    self.endpoint.load()  # first, or a batch would be copied to disk meanwhile
                     while time.monotonic() >= self.endpoint.retry_at and (self._send_queued() or self._send_file()):
                         pass
             except Exception as error:
@@ -151,7 +148,7 @@ class Delivery:
             if not self._queue:
                 return False
             since = self._queue[0].since
-            flight = self._flight = _Flight(time.monotonic(), self._dequeue(float("inf"), self._batch_size), since)
+            flight = self._flight = _Flight(self._dequeue(float("inf"), self._batch_size), since)
         receipt = self._offer(flight.spans)
         with self._lock:
             if flight.copies and len(receipt.to_retry) == len(flight.spans):
@@ -171,7 +168,6 @@ class Delivery:
             spans, rest = read_batch(position)
         except (OSError, ValueError):  # `send` has taken it, or will say what is wrong with it
             return True
-        self._flight = _Flight(time.monotonic(), [], 0)
         receipt = self._offer(spans)
         with self._lock:
             if spans and len(receipt.to_retry) == len(spans):
@@ -182,7 +178,6 @@ class Delivery:
                     self._backlog.waiting.appendleft(rest)
                 else:
                     remove([position.path])
-            self._flight = None
         self._conclude(receipt)
         return True
 

@@ -62,6 +62,7 @@ class Endpoint:
         self.failures = 0
         """How many requests in a row have had to be put off."""
         self.retry_at = 0.0
+        self._asked_at: dict[int, float] = {}  # by process, while an answer is awaited
         self._asked_to_wait_until = 0.0
         self._url, self._timeout = url, variables.timeout(default_timeout)
         # By process, as a fork must neither use nor close its parent's connection.
@@ -70,6 +71,12 @@ class Endpoint:
             if not importlib.util.find_spec("grpc"):
                 raise ImportError("OTLP over gRPC needs the extra `grpc` of turntrace-export")
             import_late("._grpc")
+
+    @property
+    def seconds_waiting(self) -> float:
+        """For how long the current request has had no answer."""
+        now = time.monotonic()
+        return now - self._asked_at.get(os.getpid(), now)
 
     def load(self) -> Any:
         """Import all that a request needs, and return the encoders."""
@@ -150,4 +157,8 @@ class Endpoint:
                 else:
                     transport = import_late("._http").HttpTransport
                 self._transports[os.getpid()] = transport(self.variables, self._url, self._timeout)
-        return self._transports[os.getpid()].post(body)
+        self._asked_at[os.getpid()] = time.monotonic()
+        try:
+            return self._transports[os.getpid()].post(body)
+        finally:
+            del self._asked_at[os.getpid()]

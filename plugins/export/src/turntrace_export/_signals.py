@@ -29,7 +29,6 @@ class SignalSender:
         self.wake = Wakeup()
         self._starter = Lock()
         self._flushes_asked = self._flushes_done = 0
-        self._flushing_since = 0.0
 
     def send(self) -> None:
         raise NotImplementedError
@@ -45,15 +44,14 @@ class SignalSender:
 
     def begin_flush(self) -> None:
         if self.is_running and not self._is_stopped:
-            if self._flushes_done == self._flushes_asked:
-                self._flushing_since = time.monotonic()
             self._flushes_asked += 1
             self.endpoint.skip_backoff()
             self.wake.set()
 
     def wait(self, deadline: float) -> bool:
-        deadline = min(deadline, self._flushing_since + PATIENCE_SECONDS)
         while self._flushes_done < self._flushes_asked and time.monotonic() < deadline:
+            if self.endpoint.seconds_waiting > PATIENCE_SECONDS:
+                break
             time.sleep(0.002)
         return self._flushes_done == self._flushes_asked
 
