@@ -101,6 +101,11 @@ def test_a_value_that_no_turn_has_is_an_answer_with_a_hint(folder):
     assert result.stdout.startswith("No turn has user=anne. Did you mean ann?")
 
 
+def test_a_hint_holds_no_control_character():
+    output = run("list", "--where", "user=ann", spans=simple(user="ann\x1b[2J")).stdout
+    assert "Did you mean ann\\x1b[2J?" in output
+
+
 def test_waits_can_be_left_out_of_durations_and_rankings(folder):
     assert starts(as_json("list", folder, "--sort", "duration")["turns"]) == [1, 3, 2, 0]
     listed = as_json("list", folder, "--sort", "duration", "--without", "user")["turns"]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from turntrace_analysis.errors import InputError, NoTurn
+from turntrace_analysis.errors import InputError, NoTurn, printable
 from turntrace_analysis.filters import BUILT_IN_KEYS, Filter, attribute_keys, values_of
 from turntrace_analysis.reading.files import Block
 from turntrace_analysis.reading.reader import Reader
@@ -84,8 +84,10 @@ class Census:
         return ""
 
     def why_empty(self, reader: Reader, wanted: Filter) -> str:
-        """Why no turn was wanted."""
-        return f"No turn has {wanted}.{self.hint(wanted)}" if self.turns else str(reader.nothing_found())
+        """Why no turn was wanted. It is safe to print."""
+        if not self.turns:
+            return str(reader.nothing_found())
+        return printable(f"No turn has {wanted}.{self.hint(wanted)}")
 
 
 def scan(
@@ -119,7 +121,7 @@ def scan_traces(
 def places_to_look(reader: Reader, wanted: Filter) -> Iterator[list[Block] | None]:
     """The end of the input, if the wanted turns are all there. Then `None`, for all of it, in case of doubt."""
     if wanted.since is not None:
-        blocks, horizon = next(tail for tail in tails(reader) if tail[1] < wanted.since)
+        blocks, horizon = next(tail for tail in tails(reader, wanted.since) if tail[1] < wanted.since)
         if horizon > 0:
             yield blocks
     yield None

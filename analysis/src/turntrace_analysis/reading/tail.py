@@ -14,11 +14,11 @@ FIRST_BYTES = 1024**2
 _SLACK_NS = 2 * 10**9
 
 
-def tails(reader: Reader) -> Iterator[tuple[list[Block], float]]:
+def tails(reader: Reader, aim: float = -math.inf) -> Iterator[tuple[list[Block], float]]:
     """Ever longer ends of the input, each with a horizon: every span that ended after it is in those blocks.
 
     The last is the whole input, with a horizon of minus infinity. Nothing is known of the times in other programs'
-    files, so those are always there in full.
+    files, so those are always there in full. With an `aim`, one end is no longer than it takes to get past that time.
     """
     files = reader.files
     blocks = [block for file in files if not file.is_recording for block in file.blocks()]
@@ -35,9 +35,9 @@ def tails(reader: Reader) -> Iterator[tuple[list[Block], float]]:
     heapq.heapify(heap)
     started: set[int] = set()
     taken = sum(block.size for block in blocks)
-    goal = taken + FIRST_BYTES
+    least = goal = taken + FIRST_BYTES
     while heap:
-        if taken >= goal:
+        if taken >= goal or (taken >= least and -heap[0][0] < aim):
             yield list(blocks), -heap[0][0]
             goal = taken * 3
         bound, number = heapq.heappop(heap)
