@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+import signal
 import threading
 from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
-from turntrace_adapterkit import Run, messages
+import turntrace
+from turntrace_adapterkit import Adapter, Run, messages
 
 ROOT = Path(__file__).parents[2]
 
@@ -78,3 +80,58 @@ def first_column(page, heading):
 def test_the_manual_lists_every_adapter():
     folders = {path.parent.name for path in ROOT.glob("adapters/*/pyproject.toml")} - {"kit"}
     assert first_column("README.md", "Adapter") == folders <= set(entry_points(group="turntrace").names)
+
+
+@pytest.mark.parametrize("name", ["openai-agents", "pydantic-ai", "langgraph", "claude-agent-sdk"])
+def test_a_frameworks_page_gives_the_versions_that_its_adapter_accepts(name):
+    page = (ROOT / "docs/adapters" / f"{name}.md").read_text("utf-8")
+    module = entry_points(group="turntrace")[name].load()
+    adapters = [value for value in vars(module).values() if isinstance(value, Adapter)]
+    assert adapters
+    for adapter in adapters:
+        assert f"{adapter.distribution} `{adapter.versions}`" in page
+
+
+def test_a_nested_run_that_is_answered_in_parts_keeps_each_wait_in_the_turn_where_it_began(traces):
+    with turntrace.interaction(agent="first"):
+        run = Run.begin("main")
+        delegate = run.call("delegate", "c1")
+        with delegate.open().activate():
+            helper = Run.begin("helper")
+        for call_id in ("c2", "c3"):
+            helper.call("deploy", call_id).ask()
+        delegate.paused_runs.append(helper)
+        delegate.hold()
+        token = run.pause()
+    for name, call_id in (("second", "c2"), ("third", "c3")):
+        traces.advance(10)
+        with turntrace.interaction(agent=name):
+            run = Run.resume(token)
+            (call,) = [call for call in run.all_held() if call.id == call_id]
+            call.decide("proceed_once")
+            call.executing().end()
+            call.end()
+            token = run.pause() if name == "second" else run.end()
+
+    names = {span.context.trace_id: span.attributes["gen_ai.agent.name"] for span in traces.find("interaction")}
+
+    def turns(spans):
+        return [names[span.context.trace_id] for span in spans]
+
+    decided = [span for span in traces.find("tool.blocked_on_user") if "decision" in span.attributes]
+    assert turns(decided) == ["first", "second"]
+    assert turns(traces.find("tool.execution")) == ["second", "third"]
+
+
+def test_the_agents_own_time_out_passes_through_an_adapters_guard():
+    adapter = Adapter("toy", module="toy", distribution="toy", versions="")
+
+    def time_is_up(number, frame):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGINT, time_is_up)
+    try:
+        with pytest.raises(TimeoutError):
+            adapter.guarded(signal.raise_signal)(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, before)

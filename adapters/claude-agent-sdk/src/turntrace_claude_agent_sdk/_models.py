@@ -1,7 +1,7 @@
 """Model calls, and the sum that tells whether Claude Code made others."""
 
 import os
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,8 +29,8 @@ _TOTALS = {
 class Models:
     """Opens and ends the requests of one Claude Code process."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        env = {**os.environ, **env}
+    def __init__(self, given: dict[str, str]) -> None:
+        env = ChainMap(given, os.environ)
         clouds = [name for key, name in _CLOUDS.items() if env.get(key, "").lower() in ("1", "true")]
         self._provider = clouds[0] if clouds else "anthropic"
         self._host = None if clouds else urlsplit(env.get("ANTHROPIC_BASE_URL", "")).hostname

@@ -71,7 +71,6 @@ class Session:
             pending.span.end("cancelled")
         for agent in [*reversed(dict.fromkeys(self._subagents.values())), *filter(None, [self._turn])]:
             self._end(agent, outcome, error)
-        self._pending, self._subagents, self._turn = {}, {}, None
 
     def subagent_of(self, message: Message) -> Agent | None:
         return self._subagents.get(message.get("task_id", ""))

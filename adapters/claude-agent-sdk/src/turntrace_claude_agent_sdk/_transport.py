@@ -100,13 +100,12 @@ def _read_messages(original: Function) -> Function:
 
 
 async def _followed(tap: _Tap, messages: AsyncIterator[dict[str, Any]]) -> AsyncIterator[dict[str, Any]]:
-    session = tap.session
     try:
         async for message in messages:
             span = None
-            if session and message is not tap.last_read:
+            if tap.session and message is not tap.last_read:
                 tap.last_read = message
-                span = await _received(session, message)
+                span = await _received(tap.session, message)
             if tap.hides_progress and _is_progress(message):
                 continue
             if span is None:
@@ -115,8 +114,7 @@ async def _followed(tap: _Tap, messages: AsyncIterator[dict[str, Any]]) -> Async
             with span.activate():  # the SDK now starts a task for the app's callback, which takes this context
                 yield message
     except Exception as error:
-        if session:
-            adapter.guarded(session.close)(error)
+        _end_session(tap, error)
         raise
 
 
@@ -136,10 +134,16 @@ def _is_progress(message: dict[str, Any]) -> bool:
     return kind == "stream_event" or (kind == "system" and message.get("status") == "requesting")
 
 
+@adapter.guarded
+def _end_session(tap: _Tap, error: Exception | None) -> None:
+    session, tap.session = tap.session, None
+    if session:
+        session.close(error)
+
+
 def _close(original: Function) -> Function:
     async def close(transport: Any, /) -> None:
-        if session := _tap_of(transport).session:
-            adapter.guarded(session.close)(None)
+        _end_session(_tap_of(transport), None)
         await original(transport)
 
     return close

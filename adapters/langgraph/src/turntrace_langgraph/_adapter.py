@@ -7,5 +7,5 @@ chain_adapter = Adapter(
     "langgraph",
     module="langchain_core.language_models.chat_models",
     distribution="langchain-core",
-    versions=">=1.7,<1.10",
+    versions=">=1.8,<1.10",
 )
