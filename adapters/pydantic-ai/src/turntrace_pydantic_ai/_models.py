@@ -127,7 +127,7 @@ def _note_response(span: Span, response: ModelResponse) -> None:
         "response_id": response.provider_response_id,
         "response_model": response.model_name,
         "finish_reasons": response.finish_reason and [response.finish_reason],
-        "cost_usd": None if usage.cost is None else float(usage.cost),
+        "reported_cost_usd": None if usage.cost is None else float(usage.cost),
     }
     if usage.input_tokens or usage.output_tokens:  # the framework has zeros for usage that was never reported
         fields |= {
