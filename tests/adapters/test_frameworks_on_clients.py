@@ -126,7 +126,8 @@ def test_a_structured_output_is_captured_as_its_json_text(traces):
     assert message["parts"] == [{"type": "text", "content": '{"answer":42}'}]
 
 
-def test_a_background_response_that_pydantic_ai_polls_is_one_request(traces):
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_background_response_that_pydantic_ai_polls_is_one_request(traces, streams):
     class Impatient(OpenAIResponsesModel):
         def continuation_delay(self, response):
             return super().continuation_delay(response) and 0.001
@@ -138,10 +139,19 @@ def test_a_background_response_that_pydantic_ai_polls_is_one_request(traces):
     def handle(request):
         traces.advance(1)
         status = next(states, None)
-        return httpx2.Response(200, json=whole | ({"status": status, "output": [], "usage": None} if status else {}))
+        response = whole | ({"status": status, "output": [], "usage": None} if status else {})
+        if request.method == "POST" and streams:  # the stream breaks off, and the rest is polled
+            event = json.dumps({"type": "response.created", "response": response})
+            return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=f"data: {event}\n\n")
+        return httpx2.Response(200, json=response)
+
+    async def listen(context, events):
+        async for _ in events:
+            pass
 
     model = Impatient("gpt-4o", provider=OpenAIProvider(openai_client=connect(handle=handle)))
-    result = asyncio.run(pydantic_ai.Agent(model).run("hi", model_settings={"openai_background": True}))
+    agent = pydantic_ai.Agent(model, model_settings={"openai_background": True})
+    result = asyncio.run(agent.run("hi", event_stream_handler=listen if streams else None))
     request = traces.one("llm_request")
     assert (result.output, (request.end_time - request.start_time) // 10**9) == ("done", 4)
     assert (request.attributes["gen_ai.usage.input_tokens"], "turntrace.outcome" in request.attributes) == (100, False)

@@ -37,7 +37,8 @@ class Request:
     def __init__(self, model: Any, prompt: Any, options: dict[str, Any], step: loops.Step | None) -> None:
         names = (getattr(model, key, None) for key in ("model_name", "model", "model_id", "deployment_name"))
         name = options.get("model") or next((name for name in names if name and isinstance(name, str)), None)
-        self.span = framework_request(name or type(model).__name__, _provider(model.__class__), step and step.parent)
+        parent = step.parent if step else None
+        self.span = framework_request(name or type(model).__name__, _provider(model.__class__), parent)
         self._step = step
         self._chunks: list[Any] = []
         if step:

@@ -110,7 +110,7 @@ def calling(name: str, call_id: str | None, arguments: Any) -> CallBlock | nullc
         return None
     if (here := turntrace.current()) is None:  # it may be a tool that the app's own loop has been asked for
         turn = loops.turn_waiting_for(loops.ToolRef.of(call_id, name))
-        return turn and CallBlock(ToolCall(None, name, call_id, arguments), turn)
+        return CallBlock(ToolCall(None, name, call_id, arguments), turn) if turn else None
     block = block_of(tool_around(here))
     if block and block.call.id == call_id and (call_id or here.type.name == "hook"):
         return nullcontext(block)  # it is already open further out

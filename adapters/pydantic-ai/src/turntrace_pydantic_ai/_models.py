@@ -10,7 +10,7 @@ from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 from turntrace import Span
-from turntrace_adapterkit import end_request, fill_in, framework_request, messages, open_request
+from turntrace_adapterkit import end_request, fill_in, framework_request, messages, note_failure, open_request
 from turntrace_adapterkit.patching import Function, Overrides
 
 from . import _content
@@ -97,6 +97,7 @@ def _keep_for_polling(span: Span, model: Model, response: ModelResponse) -> bool
     run = current_run.get()
     if run is None or response.state != "suspended" or model.continuation_delay(response) is None:
         return False
+    note_failure(span, None)  # a stream that broke off has not failed, since the work goes on
     run.polled, span.state[_POLLED] = span, True
     return True
 
