@@ -323,3 +323,24 @@ def test_two_tasks_inside_one_span_both_nest_under_it(traces):
     asyncio.run(main())
 
     assert traces.tree() == "interaction\n  tool shared\n    llm_request first\n    llm_request second"
+
+
+def test_spans_end_safely_while_other_threads_collect_garbage(python):
+    done = python(f"""
+    {IN_MEMORY}
+    import gc, sys
+    from concurrent.futures import ThreadPoolExecutor
+
+    def work(_):
+        for _ in range(1000):
+            tool("t").end()
+
+    gc.set_threshold(1, 10**6)
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    turntrace.flush()
+    print(len(exporter.get_finished_spans()))
+    """)
+
+    assert (done.stdout, done.stderr) == ("4000\n", "")

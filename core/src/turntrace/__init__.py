@@ -5,7 +5,7 @@ from ._configure import configure
 from ._hookspecs import hookimpl
 from ._model._fields import Field
 from ._model._outcomes import treat_as
-from ._native_threads import native_threads
+from ._native_threads import native_threads, start_native_thread
 from ._propagation._carrier import attach, carrier, child_env
 from ._propagation._label import label
 from ._propagation._resume import resume
@@ -41,6 +41,7 @@ __all__ = [
     "reraise_interruption",
     "resume",
     "shutdown",
+    "start_native_thread",
     "treat_as",
     "warn_once",
 ]

@@ -4,9 +4,36 @@ Background work must not become a greenlet: it would stall while the agent compu
 """
 
 import importlib.util
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.machinery import BuiltinImporter, ModuleSpec
 from typing import Any
 
 # A second copy of Python's `_thread` module. It is not in `sys.modules`, so no patch reaches it.
 native_threads: Any = importlib.util.module_from_spec(ModuleSpec("_thread", BuiltinImporter))  # type: ignore[arg-type]
 BuiltinImporter.exec_module(native_threads)
+
+
+def start_native_thread(work: Callable[[], object]) -> bool:
+    """Start a daemon thread with an empty context. Return False if no more can start, as when Python exits."""
+    with suppress(RuntimeError), _signals_blocked():
+        native_threads.start_new_thread(work, ())
+        return True
+    return False
+
+
+@contextmanager
+def _signals_blocked() -> Iterator[None]:
+    """A new thread inherits the mask. A signal that it took would not wake the main thread to run the handler."""
+    if sys.platform == "win32":
+        yield
+    else:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        try:
+            faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT}
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -5,9 +5,8 @@ deadlock, so such an end is finished by the sweeper, by the end of the enclosing
 """
 
 import gc
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from .._forks import after_fork
 from .._native_threads import native_threads
@@ -16,19 +15,21 @@ queue: deque[Callable[[], None]] = deque()
 _lock = native_threads.RLock()
 _is_finishing = False
 
-# The collector moves "start" and then "stop" to the end of this. A callback written in Python would not do: a signal
-# handler can run inside one, and Python then discards the exception with which it times the agent out.
-_phases = OrderedDict.fromkeys(("start", "stop"))
+# The collector calls `__init__(phase, info)` on this, which keeps both in `args`. That is one atomic step in C. A
+# callback written in Python would not do: a signal handler can run inside one, and Python then discards the exception
+# with which it times the agent out.
+_collector = Exception("stop")
 
 
 def watch_the_collector() -> None:
-    note_phase: Any = _phases.move_to_end
+    note_phase = _collector.__init__  # type: ignore[misc]
     if note_phase not in gc.callbacks:
         gc.callbacks.append(note_phase)
 
 
 def is_collecting() -> bool:
-    return next(iter(_phases)) == "stop"
+    phase: str = _collector.args[0]
+    return phase == "start"
 
 
 def finish_queued() -> None:
@@ -48,4 +49,4 @@ def _leave_them_to_the_parent() -> None:
     global _lock, _is_finishing
     queue.clear()
     _lock, _is_finishing = native_threads.RLock(), False
-    _phases.move_to_end("stop")
+    _collector.args = ("stop",)

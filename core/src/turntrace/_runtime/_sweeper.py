@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from .._forks import after_fork
-from .._native_threads import native_threads
+from .._native_threads import native_threads, start_native_thread
 from .._warnings import call_plugin, report_failure
 from . import _clock, _deferred
 from ._idle import IdleTimer
@@ -39,10 +39,7 @@ def watch(ttl: float) -> None:
     global shortest_ttl, _is_running
     with lock:
         _deferred.watch_the_collector()
-        if not _is_running:
-            with suppress(RuntimeError):  # the interpreter is exiting, and ends what is open itself
-                native_threads.start_new_thread(_keep_sweeping, ())
-                _is_running = True
+        _is_running = _is_running or start_native_thread(_keep_sweeping)
         shortest_ttl = min(shortest_ttl, ttl)
     _wake()
 

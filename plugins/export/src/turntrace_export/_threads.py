@@ -3,42 +3,18 @@
 As greenlets, our threads would stand still while the agent computes, and could not work inside a signal handler.
 """
 
-import signal
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from turntrace import native_threads
+from turntrace import native_threads, start_native_thread
 
 DISK_PATIENCE_SECONDS = 2
 
 Lock = native_threads.allocate_lock
 RLock = native_threads.RLock
+start_thread = start_native_thread
 thread_id = native_threads.get_ident
-
-
-def start_thread(work: Callable[[], object]) -> bool:
-    """Start a daemon thread with an empty context. Return False if no more can start, as when Python exits."""
-    with suppress(RuntimeError), _signals_blocked():
-        native_threads.start_new_thread(work, ())
-        return True
-    return False
-
-
-@contextmanager
-def _signals_blocked() -> Iterator[None]:
-    """A new thread inherits the mask. A signal that it took would not wake the main thread to run the handler."""
-    if sys.platform == "win32":
-        yield
-    else:
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [])
-        try:
-            faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT}
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
-            yield
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager
