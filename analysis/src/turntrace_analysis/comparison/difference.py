@@ -14,7 +14,7 @@ from turntrace_analysis.comparison.figures import METRICS, Figures, add_linked
 from turntrace_analysis.comparison.metrics import Metric, amount, signed
 from turntrace_analysis.comparison.sample import DEFAULT_PAIRING, NO_PAIRING, Sample, Stratum
 from turntrace_analysis.errors import InputError
-from turntrace_analysis.measures import notebook, words
+from turntrace_analysis.measures import notebook
 from turntrace_analysis.measures.causes import Causes, Spent, Without
 from turntrace_analysis.turn import Turn
 
@@ -174,10 +174,9 @@ class Diff:
             for name, each in self.metrics.items()
         ]
         causes = [(each.label, signed("duration_ms", each.change_ms), each.reason) for each in self.causes]
-        turns = (words.count(len(side.turns), "turn") for side in (self.before, self.after))
         return notebook.answer(
             self.summary,
-            notebook.table(("mean for a turn", *turns, "verdict"), metrics),
+            notebook.table(("mean for a turn", "before", "after", "verdict"), metrics),
             notebook.table(("cause", "change", "why"), causes),
         )
 

@@ -36,7 +36,7 @@ def waterfall(turn: MeasuredTurn) -> str:
         bars = [_bar(turn.root, span, span.start, span.end, 0.25)]
         bars += [_bar(turn.root, span, start, end, 1) for start, end in owned.get(span, [])[:MAX_ROWS]]
         track = f'<div style="position:relative;overflow:hidden;width:24em;height:1em">{"".join(bars)}</div>'
-        rows.append([name, _text(words.duration(span.duration)), track])
+        rows.append([name, _text(words.duration(span.duration)).replace(" ", "&nbsp;"), track])
     usage = " · ".join(filter(None, words.usage_parts(turn.usage)))
     return answer(headline(turn), _table(("span", "took", ""), rows, len(turn.spans)), f"<p>{_text(usage)}</p>")
 
