@@ -282,9 +282,10 @@ def test_a_processor_that_the_application_adds_to_our_provider_gets_the_spans(bo
         from opentelemetry.sdk.trace import export
         from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
         configure()
-        trace.get_tracer_provider().add_span_processor(export.SimpleSpanProcessor(memory := InMemorySpanExporter()))
-        tool("bash").end()
-        assert [span.attributes["gen_ai.tool.name"] for span in memory.get_finished_spans()] == ["bash"]
+        with tool("open"):
+            trace.get_tracer_provider().add_span_processor(export.SimpleSpanProcessor(memory := InMemorySpanExporter()))
+            tool("bash").end()
+        assert [span.attributes["gen_ai.tool.name"] for span in memory.get_finished_spans()] == ["bash", "open"]
         """
     )
-    assert labels(box.spans()) == ["bash"]
+    assert labels(box.spans()) == ["bash", "open"]

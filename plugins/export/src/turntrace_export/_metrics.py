@@ -95,6 +95,8 @@ class _Instrument:
         (self.real or self._bound()).record(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # `copy` and `pickle` ask for such names before `real` is set
+            raise AttributeError(name)
         return getattr(self.real or self._bound(), name)
 
     def _bound(self) -> Any:

@@ -49,7 +49,7 @@ class OwnProvider(sdk.TracerProvider):
 class _Tracer(trace.Tracer):
     def __init__(self, provider: OwnProvider, of_the_sdk: sdk.Tracer, scope: InstrumentationScope) -> None:
         self.output, self.of_the_sdk, self.scope = provider.output, of_the_sdk, scope
-        self._tap, self._ids, self._sampler = provider.tap, of_the_sdk.id_generator, of_the_sdk.sampler
+        self.tap, self._ids, self._sampler = provider.tap, of_the_sdk.id_generator, of_the_sdk.sampler
         self._follows_parent = isinstance(self._sampler, WithInvoker) and self._sampler.follows_parent
 
     def start_span(
@@ -63,7 +63,7 @@ class _Tracer(trace.Tracer):
         *args: Any,
         **kwargs: Any,
     ) -> trace.Span:
-        if self._tap.has_others or links:
+        if self.tap.has_others or links:
             return self.of_the_sdk.start_span(name, context, kind, attributes, links, start_time, *args, **kwargs)
         around = trace.get_current_span(context).get_span_context()
         parent = around if around.is_valid else None
@@ -111,7 +111,7 @@ class _Span(trace.Span, sdk.ReadableSpan):
     def __init__(
         self, tracer: _Tracer, name: str, context: SpanContext, parent: Any, kind: SpanKind, start_time: int
     ) -> None:
-        self._output = tracer.output
+        self._tap = tracer.tap
         self.resource, self.instrumentation_scope = tracer.of_the_sdk.resource, tracer.scope
         self.name, self.context, self.parent, self.kind = name, context, parent, kind
         self.start_time, self.end_time = start_time, None
@@ -126,7 +126,8 @@ class _Span(trace.Span, sdk.ReadableSpan):
     def end(self, end_time: int | None = None) -> None:
         if self.end_time is None:
             self.end_time = end_time or time.time_ns()
-            self._output.take(self)
+            tap = self._tap
+            tap.on_end(self._as_readable() if tap.has_others else self)  # one may have been added since the start
 
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         if self.end_time is not None:
@@ -162,6 +163,25 @@ class _Span(trace.Span, sdk.ReadableSpan):
         if self.end_time is None:
             self.dropped_links += len(self.links) == _LIMIT
             self.links = (*self.links, Link(context, BoundedAttributes(_LIMIT, attributes)))[-_LIMIT:]
+
+    def to_json(self, indent: int | None = 4) -> Any:
+        return self._as_readable().to_json(indent)
+
+    def _as_readable(self) -> sdk.ReadableSpan:
+        return sdk.ReadableSpan(
+            self.name,
+            self.context,
+            self.parent,
+            self.resource,
+            self.attributes,
+            self.events,
+            self.links,
+            self.kind,
+            status=self.status,
+            start_time=self.start_time,
+            end_time=self.end_time,
+            instrumentation_scope=self.instrumentation_scope,
+        )
 
     # It uses nothing but `add_event`.
     record_exception = sdk.Span.record_exception
