@@ -112,7 +112,10 @@ def test_a_process_that_imports_nothing_traceable_loads_no_tracing(project):
     added = set(json.loads(project.run("python", "-c", look).stdout)) - set(
         json.loads(project.python("-c", look).stdout)
     )
-    assert added == {"turntrace_cli", *(f"turntrace_cli.running{name}" for name in ("", ".channel", ".startup"))}
+    assert added - {"atexit"} == {
+        "turntrace_cli",
+        *(f"turntrace_cli.running{name}" for name in ("", ".channel", ".late_exits", ".startup")),
+    }
 
 
 def test_nothing_is_started_or_written_before_the_first_span(project):
@@ -152,3 +155,21 @@ def test_a_plugin_that_names_no_library_is_configured_as_each_process_starts(pro
     project.write("extra/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1")
     project.write("extra/acme-1.dist-info/entry_points.txt", "[turntrace]\nacme = acme")
     assert project.run("python", "-c", "pass", PYTHONPATH=str(project.path / "extra")).stdout == "acme\n"
+
+
+@needs_posix
+def test_a_forked_child_that_is_the_first_to_import_its_work_keeps_its_spans(project):
+    code = """
+        import multiprocessing, os
+        def work(name):
+            from turns import turn
+            turn(name)
+        if os.fork() == 0:  # as RQ runs each job
+            work("job")
+            os._exit(0)
+        os.wait()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.map(work, ["task"])
+        """
+    project.run(project.write("agent.py", code))
+    assert project.tools() == ["job", "task"]

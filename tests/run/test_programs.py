@@ -121,3 +121,16 @@ def test_a_python_without_turntrace_runs_as_if_we_were_not_there_and_is_named(pr
         result = project.run(*command)
         assert result.stdout == subprocess.check_output(command, cwd=project.path, env=project.env, text=True)
         assert f"not installed for {python}" in result.stderr
+
+
+@pytest.mark.parametrize("then", ["", "work('main')"], ids=["nothing else is traced", "tracing starts later"])
+def test_an_exit_handler_from_before_the_first_traceable_import_is_traced(project, then):
+    code = f"""
+        import atexit
+        def work(name):
+            from turns import turn
+            turn(name)
+        atexit.register(work, "at-exit")
+        {then}
+        """
+    assert "tool at-exit" in project.run(project.write("agent.py", code)).stderr

@@ -1,12 +1,12 @@
 """Turns tracing on in a process of a run, right after it first imports something that can be traced.
 
-Most processes never do, so until then this imports nothing that Python has not loaded already.
+Most processes never do, so until then this imports nothing that takes time to load.
 """
 
 import os
 import sys
 
-from . import channel
+from . import channel, late_exits
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def begin() -> None:
     channel.write(channel.STARTED)
     names = os.environ.get(channel.IMPORTS, "").split()
     sys.meta_path = _Finders([_ImportWatcher(names), *sys.meta_path])
+    late_exits.watch()
 
 
 class _Finders(list["Any"]):
@@ -122,6 +123,7 @@ def _configure() -> None:
         with project.variables(_SETTINGS, _variables_at_start), project.main_file(script):
             quiet.keep_descendants_quiet()
             turntrace.configure(global_providers=False)
+        late_exits.flush_with(turntrace.shutdown)
     except ValueError as error:
         turntrace.warn_once("run", f"{error}; this process runs untraced")
     except Exception as error:
