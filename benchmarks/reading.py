@@ -123,7 +123,7 @@ def main() -> None:
         stats, loads = best_of(5, (*TURNTRACE, "stats", "--json", medium), (sys.executable, "-c", JSON_LOADS, medium))
         spans = json.loads(stats.output)["spans"]
         detail = f"{stats.seconds:.2f} against {loads.seconds:.2f} s"
-        report(f"stats over json.loads, {spans:,} spans", stats.seconds / loads.seconds, 1, detail)
+        report(f"stats over json.loads, {spans:,} spans", stats.seconds / loads.seconds, 0.7, detail)
         report("  the same in processor time", stats.cpu_seconds / loads.cpu_seconds, None, "stats uses up to 4 cores")
 
         [more] = best_of(2, (*TURNTRACE, "stats", "--json", large))

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from turntrace_analysis.errors import InputError, NoTurn, printable
-from turntrace_analysis.filters import BUILT_IN_KEYS, Filter, attribute_keys, values_of
+from turntrace_analysis.filters import BUILT_IN_KEYS, EVERY_TURN, Filter, attribute_keys, values_of
 from turntrace_analysis.reading.files import Block
 from turntrace_analysis.reading.reader import Reader
 from turntrace_analysis.reading.tail import tails
@@ -97,16 +97,16 @@ def scan(
 
     It raises `InputError` if nothing is recorded, or if no turn has one of the filter's keys or of `keys`.
     """
-    return scan_traces(reader, wanted, partial(_of_turns, summary), keys)
+    return scan_traces(reader, wanted, partial(_of_turns, summary), keys, measure=wanted == EVERY_TURN)
 
 
 def scan_traces(
-    reader: Reader, wanted: Filter, summary: Callable[[Scanned], _T], keys: Iterable[str] = ()
+    reader: Reader, wanted: Filter, summary: Callable[[Scanned], _T], keys: Iterable[str] = (), measure: bool = False
 ) -> tuple[list[_T], Census]:
     """As `scan`, but `summary` gets every trace that is read, each with its wanted turns."""
     keys = [*wanted.keys, *keys]
     for blocks in places_to_look(reader, wanted):
-        results = reader.summarise(partial(_summarise, wanted, keys, summary), blocks)
+        results = reader.summarise(partial(_summarise, wanted, keys, summary), blocks, measure)
         census = Census(keys)
         for _, part in results:
             census.merge(part)

@@ -1,6 +1,6 @@
 """A turn's figures. Its sentence, its JSON and its drawing are made from these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from turntrace_export.otlp import plain
@@ -90,3 +90,10 @@ class MeasuredTurn:
         resource = self.root.record.resource
         found = resource and plain(resource.attributes).get("session.id")
         return str(found) if found else None
+
+
+def measure_together(turns: Sequence[MeasuredTurn]) -> None:
+    """Works out one figure for all the turns before the next, which keeps its code in the processor's cache."""
+    for figure in ("split", "rows", "model_time"):
+        for turn in turns:
+            getattr(turn, figure)

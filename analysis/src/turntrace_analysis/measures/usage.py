@@ -47,18 +47,22 @@ class Usage(msgspec.Struct, gc=False):
 
     def add(self, other: "Usage") -> None:
         self.calls += other.calls
+        self.reported += other.reported
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
-        self.cache_read_tokens += other.cache_read_tokens
-        self.cache_write_tokens += other.cache_write_tokens
-        self.reasoning_tokens += other.reasoning_tokens
-        self.cost_usd += other.cost_usd
-        self.unreported += other.unreported
-        self.unpriced += other.unpriced
-        self.reported += other.reported
         self.priced += other.priced
-        self.uncounted += other.uncounted
-        self.input_with_cache_count += other.input_with_cache_count
+        self.cost_usd += other.cost_usd
+        # The rest are often zero, and looking is cheaper than adding.
+        if other.input_with_cache_count or other.cache_read_tokens:
+            self.input_with_cache_count += other.input_with_cache_count
+            self.cache_read_tokens += other.cache_read_tokens
+        if other.cache_write_tokens or other.reasoning_tokens:
+            self.cache_write_tokens += other.cache_write_tokens
+            self.reasoning_tokens += other.reasoning_tokens
+        if other.unreported or other.unpriced or other.uncounted:
+            self.unreported += other.unreported
+            self.unpriced += other.unpriced
+            self.uncounted += other.uncounted
 
 
 def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:

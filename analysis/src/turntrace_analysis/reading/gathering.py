@@ -87,8 +87,8 @@ class Share(msgspec.Struct):
     open: list[Record] = msgspec.field(default_factory=list)
     tally: Tally = msgspec.field(default_factory=Tally)
 
-    def traces(self, blocks: Iterable[Block]) -> Iterator[Trace]:
-        """`blocks` goes through this share's blocks, which lets the caller watch."""
+    def batches(self, blocks: Iterable[Block]) -> Iterator[list[Trace]]:
+        """The traces that each block completes. `blocks` goes through this share's, which lets the caller watch."""
         waiting = by_group(self.open, (), self.aliases)
         for block in blocks:
             whole = []
@@ -103,9 +103,9 @@ class Share(msgspec.Struct):
                     whole.append(group)
                 else:
                     waiting[key] = group
-            yield from self._built(whole)
+            yield self._built(whole)
         for group in waiting.values():
-            yield from self._built([group])
+            yield self._built([group])
 
     def _built(self, groups: list[Group]) -> list[Trace]:
         self.tally.spans += sum(len(group.spans) for group in groups)

@@ -13,6 +13,7 @@ from turntrace_export.files import default_folder
 from turntrace_export.otlp import Record
 
 from turntrace_analysis.errors import InputError, NoTurn, printable
+from turntrace_analysis.measures.measured_turn import measure_together
 from turntrace_analysis.measures.prices import configured_prices
 from turntrace_analysis.reading import workers
 from turntrace_analysis.reading.files import Block, File, files_in
@@ -70,29 +71,38 @@ class Reader:
 
     def traces(self, blocks: Sequence[Block] | None = None, only: Collection[str] | None = None) -> Iterator[Trace]:
         """Every trace once, whole, in no particular order: of `blocks` if given, and with an id in `only` if given."""
+        for batch in self._batches(blocks, only):
+            yield from batch
+
+    def _batches(self, blocks: Sequence[Block] | None, only: Collection[str] | None = None) -> Iterator[list[Trace]]:
         blocks = self._blocks() if blocks is None else blocks
         # Chosen traces are read while the caller prints, and progress would get in its way.
         size = sum(block.size for block in blocks) if only is None else 0
         [share] = plan(blocks, *self._first_pass(blocks, size, map), self._open, only=only)
-        yield from share.traces(self._reporting(share.blocks, size, _FIRST_PASS, 1))
+        yield from share.batches(self._reporting(share.blocks, size, _FIRST_PASS, 1))
         self._take_note(share.tally)
 
-    def summarise(self, summary: Callable[[Iterator[Trace]], _T], blocks: Sequence[Block] | None = None) -> list[_T]:
+    def summarise(
+        self, summary: Callable[[Iterator[Trace]], _T], blocks: Sequence[Block] | None = None, measure: bool = False
+    ) -> list[_T]:
         """Gives every trace to `summary`, in parts if the input is large, so that several processors can share it.
 
         `summary` and what it returns must be picklable, and it must not keep a trace once it has taken the next.
+        Set `measure` if it will ask for the time or the usage of every turn.
         """
         blocks = self._blocks() if blocks is None else blocks
         size = sum(block.size for block in blocks)
         count = workers.worth_starting(size)
         if count < 2 or any(file.is_copy for file in self.files):
-            return [summary(_dismantled_after_use(self.traces(blocks)))]
+            return [summary(_one_by_one(self._batches(blocks), measure))]
         summaries, tally = [], Tally()
         with workers.pool(count) as pool:
             first_pass = self._first_pass(blocks, size, partial(pool.map, chunksize=16))
             shares = plan(blocks, *first_pass, self._open, parts=count * _SHARES_EACH)
             steps = self._reporting(shares, size, _FIRST_PASS, 1)
-            for _, (result, its_tally) in zip(steps, pool.map(partial(_summarise, summary), shares), strict=True):
+            for _, (result, its_tally) in zip(
+                steps, pool.map(partial(_summarise, summary, measure), shares), strict=True
+            ):
                 summaries.append(result)
                 tally.add(its_tally)
         self._take_note(tally)
@@ -209,13 +219,16 @@ def records_in(path: str, on_damage: Callable[[str], None]) -> Iterator[list[Rec
             yield spans
 
 
-def _summarise(summary: Callable[[Iterator[Trace]], _T], share: Share) -> tuple[_T, Tally]:
-    return summary(_dismantled_after_use(share.traces(share.blocks))), share.tally
+def _summarise(summary: Callable[[Iterator[Trace]], _T], measure: bool, share: Share) -> tuple[_T, Tally]:
+    return summary(_one_by_one(share.batches(share.blocks), measure)), share.tally
 
 
-def _dismantled_after_use(traces: Iterator[Trace]) -> Iterator[Trace]:
-    """Without its cycles a tree is freed at once, and the garbage collector has next to nothing to do."""
-    for trace in traces:
-        yield trace
-        for span in trace.spans:
-            span.parent = None
+def _one_by_one(batches: Iterator[list[Trace]], measure: bool) -> Iterator[Trace]:
+    for batch in batches:
+        if measure:
+            measure_together([turn for trace in batch for turn in trace.turns])
+        yield from batch
+        # Without its cycles a tree is freed at once, and the garbage collector has next to nothing to do.
+        for trace in batch:
+            for span in trace.spans:
+                span.parent = None
