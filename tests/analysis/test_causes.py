@@ -83,6 +83,13 @@ def test_time_that_may_be_an_unreported_categorys_is_not_blamed_on_the_agent():
         assert "model   not reported" in run(command, spans=spans).stdout
 
 
+def test_what_another_librarys_agent_leaves_out_is_unreported_in_our_turn_too():
+    root = span("interaction", 0, 1000)
+    spans = [root, span("llm_request", 0, 50, root, "router"), genai("invoke_agent a", 50, 1000, root, used(30, 4))]
+    [turn] = turns(spans=spans)
+    assert (turn["unreported"], "own work" in turn["summary"]) == (["model", "user", "hook"], False)
+
+
 def test_an_agent_that_reports_nothing_of_its_model_has_unknown_usage():
     [turn] = turns(spans=[genai("invoke_agent a", 0, 1000)])
     assert (usage_of(turn), turn["usage"]["cost_usd"]) == ((None, None, None), None)

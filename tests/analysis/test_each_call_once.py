@@ -26,11 +26,12 @@ def test_a_call_that_two_libraries_record_is_one_node(where):
     assert turn["time_ms"]["model"] == pytest.approx(797, abs=1)
 
 
-def test_a_shared_id_joins_spans_that_overlap_however_loosely():
+@pytest.mark.parametrize("same_trace", [True, False])
+def test_a_shared_id_joins_spans_that_overlap_however_loosely(same_trace):
     root, same = span("interaction", 0, 1000), {"gen_ai.response.id": "r1"}
-    gateway = genai("chat alias", 600, 700, root, used(100, 10, **same))
-    [turn] = read(by("turntrace", root, ours(0, 900, root, **same)), by("gateway", gateway, process="2"))
-    assert usage_of(turn) == (1, 100, 10)
+    gateway = genai("chat alias", 600, 700, root if same_trace else None, same)
+    text = by("turntrace", root, ours(0, 900, root, **same)) + by("gateway", gateway, process="2")
+    assert usage_of(as_json("stats", "-", input=text)) == (1, 100, 10)
 
 
 @pytest.mark.parametrize(
@@ -154,4 +155,14 @@ def test_a_span_that_names_our_request_as_the_same_call_is_no_turn():
     spans = loop()
     theirs = genai("chat gpt-4o", 9, 201, None, used(7, 7, **{"turntrace.same_call_as": spans[1]["spanId"]}))
     totals = as_json("stats", "-", input=by("turntrace", *spans) + by("other", theirs))
+    assert (totals["turns"], usage_of(totals)) == (1, (2, 200, 20))
+
+
+def test_a_library_that_wraps_each_request_of_an_inferred_turn_adds_no_call():
+    counts = {"llm.token_count.prompt": 100, "llm.token_count.completion": 10}
+    first, second = (
+        inference("LLM", "completion", 9, 201, None, counts),
+        inference("LLM", "completion", 699, 901, None, counts),
+    )
+    totals = as_json("stats", "-", input=by("turntrace", *loop(first)) + by("other", first, second))
     assert (totals["turns"], usage_of(totals)) == (1, (2, 200, 20))

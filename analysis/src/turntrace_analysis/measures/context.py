@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from turntrace_analysis.spans import CATEGORIES, CATEGORY_OF, FOREIGN, SCOPES, UNCOUNTED, UNTYPED, Span
+from turntrace_analysis.spans import CATEGORIES, CATEGORY_OF, FOREIGN, SCOPES, UNCOUNTED, UNTYPED, Span, ancestors_of
 
 _SERVER_KINDS = frozenset({2, 5, "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER"})
 _UNKNOWN_PRODUCER = ("user", "hook")
@@ -11,19 +11,35 @@ _UNKNOWN_PRODUCER = ("user", "hook")
 def unreported_in(spans: list[Span]) -> list[str]:
     """`spans` are a turn's, the root first. A category that has a span among them is reported, whatever is declared."""
     root = spans[0]
-    if root.unreported is not None:
-        suspected = set(root.unreported)
-    elif root.dialect and (root.is_exact or not root.dialect.is_convention):
-        suspected = set(root.dialect.unreported)
-    else:
-        # A convention does not say which of its spans a producer writes. After a single answer, no tool need have run.
-        suspected = {"model", *(root.dialect.unreported if root.dialect else _UNKNOWN_PRODUCER)}
-        if root.type not in SCOPES or sum(span.type == "llm_request" for span in spans) != 1:
-            suspected.add("tool")
+    guests = [span for span in spans if span.type in SCOPES and span.dialect is not root.dialect]
+    suspected = _suspected(root).union(*map(_suspected, guests))
+    if not _is_declared(root) and not _is_a_single_answer(spans):
+        suspected.add("tool")
     if not suspected:
         return []
     suspected -= {CATEGORY_OF.get(span.type) for span in spans if span.duration or span.type != "llm_request"}
+    holds_request = ancestors_of([span for span in spans if span.type == "llm_request"])
+    if any(span.call and span.call.is_total and span not in holds_request for span in spans):
+        suspected.add("model")  # an agent that has only a total, whatever the others have
     return [category for category in CATEGORIES if category in suspected]
+
+
+def _is_a_single_answer(spans: list[Span]) -> bool:
+    """Then no tool need have run."""
+    return spans[0].type in SCOPES and sum(span.type == "llm_request" for span in spans) == 1
+
+
+def _is_declared(agent: Span) -> bool:
+    """A convention does not say which of its spans a producer writes."""
+    dialect = agent.dialect
+    return agent.unreported is not None or (dialect is not None and (dialect.exact or not dialect.is_convention))
+
+
+def _suspected(agent: Span) -> set[str]:
+    if agent.unreported is not None:
+        return set(agent.unreported)
+    declared = set(agent.dialect.unreported if agent.dialect else _UNKNOWN_PRODUCER)
+    return declared if _is_declared(agent) else declared | {"model"}
 
 
 class Within(NamedTuple):

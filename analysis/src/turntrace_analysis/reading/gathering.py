@@ -52,7 +52,7 @@ def sightings(block: Block) -> list[Sighting]:
 
 def _may_be_a_call(stub: Stub) -> bool:
     attributes = bytes(stub.attributes)
-    return b"oken" in attributes or b"tool.name" in attributes or b"tools/call" in attributes
+    return any(sign in attributes for sign in (b"oken", b"response.id", b"tool.name", b"tools/call"))
 
 
 def _name(scope: Scope | None) -> str:

@@ -24,21 +24,26 @@ class Sighting(NamedTuple):
     scope: str
     trace_id: str
     mark: str
-    """What its twin has too: a model call's token counts, or a tool's name."""
+    """What its twin has too: a model call's token counts or its response's id, or a tool's name."""
     seeks_twin: bool
     """Of tools, only an MCP server's is expected in a trace of its own."""
 
 
 def sightings_in(records: Sequence[Record]) -> list[Sighting]:
-    found = []
+    found: list[Sighting] = []
     for span in interpret(records).spans:
+        marks, seeks_twin = [], True
         if span.type == "tool":
-            mark, seeks_twin = span.name.rpartition(" ")[2].rpartition("__")[2], span.is_mcp and not span.parent_id
-        elif span.call and span.call.input_tokens and span.call.model:
-            mark, seeks_twin = f"{span.call.input_tokens} {span.call.output_tokens}", True
-        else:
-            continue
-        found.append(Sighting(span.start, span.end, _scope(span.record), span.trace_id, mark, seeks_twin))
+            marks.append(span.name.rpartition(" ")[2].rpartition("__")[2])
+            seeks_twin = span.is_mcp and not span.parent_id
+        elif span.call:
+            if span.call.input_tokens and (span.call.model or span.type == "llm_request"):
+                marks.append(f"{span.call.input_tokens} {span.call.output_tokens}")
+            if response_id := span.fact("response_id"):
+                marks.append(str(response_id))
+        found += (
+            Sighting(span.start, span.end, _scope(span.record), span.trace_id, mark, seeks_twin) for mark in marks
+        )
     return found
 
 
