@@ -223,6 +223,21 @@ def test_a_whole_answer_whose_stream_is_still_open_at_exit_has_completed(traces,
 
 
 @run
+async def test_the_time_that_it_takes_to_end_a_request_is_not_the_tools(traces, chat):
+    class Slow:
+        @turntrace.hookimpl
+        def turntrace_span_end(self, span):
+            traces.now += 10**9 * (span.type.name == "llm_request")
+
+    traces.configure(plugins=[Slow()])
+    talk = await Conversation(chat).ask()
+    traces.advance(3)
+    await talk.answer().ask()
+
+    assert seconds(traces.one("tool")) == 3
+
+
+@run
 async def test_many_loops_at_once_are_each_their_own_turn(traces, server):
     names = [f"tool{number}" for number in range(8)]
     server.script.update({name: [Reply(calls=[Call(name)])] * 2 + [Reply("Done.")] for name in names})

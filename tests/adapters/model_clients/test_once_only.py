@@ -81,3 +81,18 @@ async def test_the_official_instrumentor_adds_no_second_span(traces, instrumente
     traces.configure(disable=["openai"])
     await call()
     assert real_spans(traces)[-1].name == "chat gpt-4o"
+
+
+@run
+async def test_the_official_instrumentor_is_left_alone_when_it_goes_elsewhere(traces, server):
+    from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
+
+    elsewhere, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    elsewhere.add_span_processor(SimpleSpanProcessor(exporter))
+    OpenAIInstrumentor().instrument(tracer_provider=elsewhere)
+    try:
+        await Api(server, "chat.completions").create()
+    finally:
+        OpenAIInstrumentor().uninstrument()
+    assert_whole(traces)
+    assert [usage(span)["output_tokens"] for span in exporter.get_finished_spans()] == [50]

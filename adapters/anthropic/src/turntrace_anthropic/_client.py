@@ -6,7 +6,7 @@ import anthropic
 from opentelemetry import propagate, trace
 from turntrace_adapterkit import Adapter
 from turntrace_adapterkit.apis import Messages
-from turntrace_adapterkit.clients import Client, ModelCall
+from turntrace_adapterkit.clients import Client, ModelCall, goes_elsewhere, is_idle
 from turntrace_adapterkit.patching import AnyPatch
 
 
@@ -22,16 +22,14 @@ class _Anthropic(Client):
         """The client writes a span with the same usage as ours, unless the request has no span name."""
         if not getattr(options, "span_name", None):
             return
-        tracing, hosts = client.open_telemetry, call.span.config.providers.of_the_host.get("traces")
+        tracing = client.open_telemetry
         if not tracing["traces"]["enabled"]:
             return
         theirs = tracing.get("tracer_provider") or trace.get_tracer_provider()
-        # Without turntrace, neither of these would trace the call or add a header to it.
-        idle = isinstance(theirs, trace.ProxyTracerProvider) or type(theirs).__module__.startswith("turntrace")
-        if not idle and theirs is not hosts:
-            return  # its spans go elsewhere
+        if goes_elsewhere(call.span.config, theirs):
+            return
         options.span_name = None
-        if not idle and tracing["propagation"]:
+        if tracing["propagation"] and not is_idle(theirs):  # without turntrace, it would add no header
             headers = dict(options.headers or {})
             propagate.inject(headers, trace.set_span_in_context(call.span.otel))
             options.headers = headers

@@ -174,6 +174,7 @@ class ModelCall:
             self._end_span(exception)
 
     def _end_span(self, exception: BaseException | None) -> None:
+        since = self.span.now() if self.step and self.step.calls else None
         if not self.owned:
             note_failure(self.span, self.failure)
         elif exception:
@@ -185,7 +186,7 @@ class ModelCall:
         else:
             self.span.end("cancelled")
         if self.step:
-            self.step.end(exception or self.failure)
+            self.step.end(exception or self.failure, since)
 
     def _start(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> Span:
         if self.operation is None:

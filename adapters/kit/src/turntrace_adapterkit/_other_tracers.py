@@ -1,12 +1,9 @@
-"""Living with other libraries that trace the same model call."""
+"""Inferring a turn where another library's span is around the same model call."""
 
-from importlib import import_module
 from typing import Any
 
-from opentelemetry import context, trace
+from opentelemetry import trace
 from turntrace import Span
-
-from ._adapter import Adapter
 
 _MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 
@@ -39,29 +36,3 @@ def mark_as_same_call(request: Span) -> None:
     """Our request is in its turn and not beneath the other library's span, so that span has to say what it repeats."""
     if request.on and (other := _model_call_around()):
         other.set_attribute("turntrace.same_call_as", f"{request.otel.get_span_context().span_id:016x}")
-
-
-def quiet_official_instrumentor(adapter: Adapter, providers: tuple[str, ...], handler: Any) -> list[Any]:
-    """Patches for `opentelemetry.util.genai.handler`, which writes no span if the context says that one is written."""
-    from .patching import Function, Patch
-
-    invocation = import_module("opentelemetry.util.genai.invocation")
-
-    def quiet(method: str, key: str, data: str) -> Patch:
-        def wrap(original: Function) -> Function:
-            def begin(self: Any, *args: Any, **kwargs: Any) -> Any:
-                ours = (args[0] if args else kwargs.get("provider")) in providers
-                if ours and adapter.on and adapter.config.is_on("llm_request"):
-                    recorded = getattr(invocation, data)()
-                    kwargs["context"] = context.set_value(getattr(invocation, key), recorded, kwargs.get("context"))
-                return original(self, *args, **kwargs)
-
-            return begin
-
-        return Patch(handler.TelemetryHandler, method, wrap)
-
-    kinds = [
-        ("inference", "CLIENT_INFERENCE_CONTEXT_KEY", "InferenceData"),
-        ("embedding", "CLIENT_EMBEDDING_CONTEXT_KEY", "EmbeddingData"),
-    ]
-    return [quiet(*kind) for kind in kinds if hasattr(invocation, kind[1])]

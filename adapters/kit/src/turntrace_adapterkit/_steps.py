@@ -33,7 +33,7 @@ class Step:
         self._waiting = waiting
         self._request = holder  # until `start`
         self._resolved: Sequence[ToolRef] = ()  # the calls whose results its request carries
-        self._answered_at = 0
+        self._answered_at = self._own_time = 0
         holder.state.setdefault(_REAL_TOOLS, ())  # from now on they are noted
         if is_inferred:
             holder.state[_LATEST] = self
@@ -56,8 +56,13 @@ class Step:
             if len(self._waiting) > MAX_WAITING and (oldest := self._waiting.oldest()):
                 oldest.give_up()
 
-    def end(self, error: BaseException | str | None = None) -> None:
-        """End an inferred turn too, unless a later request may go on with it."""
+    def end(self, error: BaseException | str | None = None, since: int | None = None) -> None:
+        """End an inferred turn too, unless a later request may go on with it.
+
+        The time `since` the span was told to end is ours and not the tools'. It may hold the wait for the price list.
+        """
+        if since is not None:
+            self._own_time = self._request.now() - since
         if (self._request.outcome or (error and "failed")) == "failed":  # another layer may have yet to end the span
             self.answered(self._resolved)  # the app may send the same results again
         if not self.calls:
@@ -90,7 +95,7 @@ class Step:
         for call in _without_real_spans(_with_results(self.calls, results), real):
             span = tool(call.name or "tool", call.id, parent=parent)
             span.state[INFERRED] = True
-            span.start(at=request.end_time or self._answered_at).set_attribute(INFERRED, True)
+            span.start(at=(request.end_time or self._answered_at) + self._own_time).set_attribute(INFERRED, True)
             span.end(error="The tool's result is marked as an error" if call.failed else None, at=until)
 
     def _end_turn(self, error: BaseException | str | None = None) -> None:

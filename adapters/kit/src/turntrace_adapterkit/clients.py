@@ -13,7 +13,7 @@ from ._adapter import Adapter
 from ._attempts import TRANSPORT_PATCHES, Attempts
 from ._bodies import Body, Reading, stream_patches
 from ._calls import ModelCall
-from ._other_tracers import quiet_official_instrumentor
+from ._quieting import goes_elsewhere, is_idle, quiet_official_instrumentor
 from ._requests import noted_failure
 from .patching import AnyPatch, OnImport, Patch
 
@@ -23,6 +23,8 @@ __all__ = [
     "ModelCall",
     "Reading",
     "common_patches",
+    "goes_elsewhere",
+    "is_idle",
     "is_tracing",
     "json_of",
     "noted_failure",

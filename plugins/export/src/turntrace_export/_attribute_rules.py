@@ -94,6 +94,7 @@ _TURNTRACE_AND_QWEN_CODE = {
     "content": "core_tools_enabled execution_summary qwen-code.context.usage",
     "safe": """
         turntrace.type turntrace.label.* turntrace.fact.* turntrace.error.* turntrace.content.* turntrace.resumes
+        turntrace.same_call_as
         turntrace.fingerprint *.subagent.name *.subagent.id *.prompt_id
     """,
     "word": """
@@ -201,7 +202,7 @@ _LANGFUSE_AND_MLFLOW = {
 _LOGFIRE_AND_PYDANTIC_AI = {
     "content": """
         request_data response_data pydantic_ai.all_messages all_messages_events events final_result
-        model_request_parameters logfire.msg logfire.json_schema
+        model_request_parameters logfire.msg logfire.json_schema logfire.metrics logfire.tags gen_ai.usage.raw
     """,
     "safe": "model_name logfire.msg_template pydantic_ai.*capabilities pydantic_ai.toolsets",
 }
