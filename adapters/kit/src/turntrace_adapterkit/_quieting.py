@@ -20,6 +20,8 @@ def is_idle(provider: Any) -> bool:
 
 def goes_elsewhere(config: Config, provider: Any) -> bool:
     """Whether this provider is one of the app's that does not get our spans, and so needs a library's own."""
+    if config.settings["tracer_provider"] is None and provider is trace.get_tracer_provider():
+        return False  # the next turn finds it, if the app has only just set it
     return not is_idle(provider) and provider is not config.providers.of_the_host.get("traces")
 
 
