@@ -36,10 +36,6 @@ class Attempts:
         attempts.calls += 1
         return attempts
 
-    @staticmethod
-    def have_begun(span: Span) -> bool:
-        return _KEY in span.state
-
     def sending(self, method: str, url: Any, headers: Any) -> bool:
         """Take note of a request, and say whether it is an attempt at this call."""
         if method != "POST":

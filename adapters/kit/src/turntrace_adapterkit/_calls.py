@@ -11,6 +11,7 @@ from . import loops
 from ._attempts import Attempts
 from ._requests import first_token, is_frameworks, note_failure, open_request
 from ._runs import Run
+from ._steps import is_step
 from .loops import Step, ToolRef
 from .messages import capturing, get
 
@@ -198,7 +199,7 @@ class ModelCall:
     def _join(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> None:
         span = self.span
         # In the app's own turn, tools are inferred whoever opened the request. A framework's run has real spans.
-        if self.operation is None and span.scope and Run not in span.scope.state and not Attempts.have_begun(span):
+        if self.operation is None and span.scope and Run not in span.scope.state and not is_step(span):
             self.step = loops.begin(self.results(body), after)
             if self.step:
                 self.step.start(span)

@@ -15,6 +15,7 @@ MAX_WAITING = 4096
 """How many answers may wait for their tools' results. Beyond that, the oldest is taken as never answered."""
 INFERRED = "turntrace.inferred"
 _REAL_TOOLS, _LATEST = "loops.real_tools", "loops.latest"
+_IS_STEP = "loops.is_step"
 _MAX_REAL_TOOLS = 256
 
 
@@ -44,6 +45,7 @@ class Step:
 
     def start(self, request: Span) -> Span:
         self._request = request.start()
+        request.state[_IS_STEP] = True
         if self.parent:
             mark_as_same_call(request)
         return request
@@ -107,6 +109,11 @@ class Step:
         ends = [span.end_time or turn.now() for span in list(turn.state[_REAL_TOOLS])]
         turn.state.pop(_LATEST, None)
         turn.end(request.outcome or "completed", error, at=max([request.end_time or self._answered_at, *ends]))
+
+
+def is_step(request: Span) -> bool:
+    """Whether some layer has made this request a step already."""
+    return _IS_STEP in request.state
 
 
 def note_real_tool(span: Span) -> None:
