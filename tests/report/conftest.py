@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -23,29 +24,43 @@ def report():
 # Playwright keeps an event loop running while it is open, so it must not outlive its module's tests.
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or pytest.skip("there is no chromium on PATH")
+    """Chromium or, as `make firefox` has it, the Firefox that FIREFOX names."""
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        if firefox := os.environ.get("FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which(firefox) or firefox)
+        else:
+            chromium = shutil.which("chromium") or pytest.skip("there is no chromium on PATH")
+            yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture
-def opened(browser, report, tmp_path):
-    """Opens the report of some traces. The test fails if the page logs anything, throws, or asks for another file."""
-    context = browser.new_context(viewport={"width": 1360, "height": 820})
-    trouble = []
+def open_file(browser):
+    """Opens a page. The test fails if the page logs anything, throws, or asks for another file."""
+    contexts, trouble = [], []
 
-    def open_report(traces):
-        source = traces.save(tmp_path / "spans.jsonl") if hasattr(traces, "save") else traces
-        file = tmp_path / "report.html"
-        result = report(source, "-o", file)
-        assert result.exit_code == 0, result.output
-        page = context.new_page()
+    def open_file(file, **options):
+        contexts.append(browser.new_context(**{"viewport": {"width": 1360, "height": 820}} | options))
+        page = contexts[-1].new_page()
         page.on("pageerror", trouble.append)
         page.on("console", trouble.append)
-        page.on("request", lambda request: request.url.startswith(file.as_uri()) or trouble.append(request.url))
+        page.on("request", lambda request: request.url.startswith((file.as_uri(), "data:")) or trouble.append(request))
         page.goto(file.as_uri())
         return page
 
-    yield open_report
-    context.close()
+    yield open_file
+    for context in contexts:
+        context.close()
     assert trouble == []
+
+
+@pytest.fixture
+def opened(open_file, report, tmp_path):
+    """Opens the report of some traces, which it saves as spans.jsonl."""
+
+    def open_report(traces, *arguments, **options):
+        source = traces.save(tmp_path / "spans.jsonl") if hasattr(traces, "save") else traces
+        result = report(source, *arguments, "-o", tmp_path / "report.html")
+        assert result.exit_code == 0, result.output
+        return open_file(tmp_path / "report.html", **options)
+
+    return open_report

@@ -1,6 +1,8 @@
 import gzip
 import json
 import os
+import tempfile
+import webbrowser
 
 import pytest
 from turntrace_cli.commands import report as command
@@ -70,3 +72,26 @@ def test_too_many_spans_are_refused_unless_fewer_are_chosen(report, spans, monke
     assert "holds up to 10 spans" in report(spans, "-o", "-").stderr
     assert "holds up to 10 spans" in report(spans, "--session", "s1", "-o", "-").stderr
     assert report(spans, "--session", "s2", "-o", "-").exit_code == 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes are POSIX's")
+@pytest.mark.parametrize("name", [None, "a b#.html"])
+def test_open_gives_the_private_page_to_the_browser(report, spans, tmp_path, monkeypatch, name):
+    opened = []
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(webbrowser, "open", lambda url: opened.append(url) or True)
+    assert report(spans, "--open", *(["-o", tmp_path / name] if name else [])).exit_code == 0
+    [page] = tmp_path.rglob("*.html")
+    assert opened == [page.as_uri()]
+    assert page.stat().st_mode & 0o777 == 0o600
+
+
+def test_open_says_so_if_there_is_no_browser(report, spans, tmp_path, monkeypatch):
+    monkeypatch.setattr(webbrowser, "open", lambda url: False)
+    assert "No browser was found" in report(spans, "--open", "-o", tmp_path / "out.html").stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["--open", "-o", "-"], ["--open", "--format", "perfetto"]])
+def test_a_report_needs_somewhere_to_go(report, spans, arguments):
+    result = report(spans, *arguments)
+    assert result.exit_code == 2 and "--open" in result.stderr

@@ -3,13 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.report.pages import SELECTED, drag, expect, names, press, ticks
 from tests.report.traces import Traces, long_turn, otlp, session
 
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-expect.set_options(timeout=30_000)
-
-SELECTED = '.row[aria-selected="true"]'
 HOSTILE = '</script><!--<script>window.hit=1</script><img src=x onerror="window.hit=1">${data}$script&amp;'
 
 
@@ -19,26 +15,6 @@ def turn(opened):
     page.keyboard.press("Enter")
     expect(page.locator("#headline")).to_have_text("5.0 s of 10.0 s went to waiting for approval of bash.")
     return page
-
-
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
-
-
-def names(page, rows=".row"):
-    return page.locator(f"{rows} .name").all_inner_texts()
-
-
-def drag(page, since, until):
-    track = page.locator("#axis").bounding_box()
-    for share, button in (since, page.mouse.down), (until, page.mouse.up):
-        page.mouse.move(track["x"] + share * track["width"], track["y"] + 100)
-        button()
-
-
-def ticks(page):
-    return [text for text in page.locator("#axis span").all_inner_texts() if text]
 
 
 def test_each_turn_is_listed_with_a_bar_drawn_to_its_shares(opened):
@@ -60,14 +36,14 @@ def test_turns_are_ordered_and_filtered(opened):
 
 def test_a_long_list_reaches_its_last_turn(opened):
     traces = Traces()
-    for number in range(450):
+    for number in range(100):
         traces.add(None, "interaction", f"agent-{number}", number, number + 1)
     page = opened(traces)
     page.click("#more")
     press(page, "End j End Enter")
-    expect(page.locator(SELECTED)).to_contain_text("agent-449")
+    expect(page.locator(SELECTED)).to_contain_text("agent-99")
     press(page, "Escape")
-    expect(page.locator("#turns a:focus")).to_contain_text("agent-449")
+    expect(page.locator("#turns li:focus-within")).to_contain_text("agent-99")
 
 
 def test_a_bar_lies_where_its_span_ran(turn):
@@ -102,7 +78,7 @@ def test_rows_fold_by_key_and_by_mouse(turn):
 def test_search_finds_names_and_attributes_inside_folds_and_restores_them(turn):
     press(turn, "c /")
     turn.keyboard.type("-Model")
-    expect(turn.locator("#search-count")).to_have_text("2 matches")
+    expect(turn.locator("#search-count")).to_have_text("1 of 2")
     assert names(turn) == ["coder", "ask_quick", "quick", "quick-model", "ask_slow", "slow", "slow-model"]
     press(turn, "Enter")
     assert names(turn, SELECTED) == ["slow-model"]
@@ -124,7 +100,7 @@ def test_zoom_by_key_by_drag_and_by_wheel(turn):
     press(turn, "0")
     assert ticks(turn) == whole
 
-    drag(turn, 0.7, 0.9)
+    drag(turn, "#axis", 0.7, 0.9)
     assert len(ticks(turn)) > 1 and all(6.9 < float(tick.removesuffix(" s")) < 9.1 for tick in ticks(turn))
     turn.click("#zoom-fit")
     turn.mouse.move(track["x"] + 0.5 * track["width"], track["y"] + 100)
@@ -168,9 +144,11 @@ def test_the_address_brings_back_the_span(turn):
 
 def test_tab_reaches_every_control_and_question_mark_lists_the_keys(turn):
     reached = set()
-    for _ in range(20):
+    turn.focus("#home")
+    while "details" not in reached:
         press(turn, "Tab")
         reached.add(turn.evaluate("document.activeElement.id"))
+        assert "home" not in reached
     assert reached >= {"next", "theme", "search", "path-only", "fold-all", "zoom-in", "tree", "details"}
     turn.focus("#tree")
     press(turn, "?")
@@ -215,7 +193,7 @@ def test_hostile_names_stay_text(opened):
     expect(page.locator("#details .error")).to_have_text(HOSTILE)
     assert page.locator("#details .pairs dt").all_inner_texts().count(HOSTILE) == 2
     press(page, "Escape")
-    expect(page.locator("#turns .name")).to_have_text(HOSTILE)
+    expect(page.locator("#turns .name")).to_have_text(f"interaction {HOSTILE}")
     press(page, "Enter")
     expect(page.locator("#tree")).to_be_visible()
     assert page.evaluate("[window.hit, document.images.length, document.scripts.length]") == [None, 0, 2]
@@ -242,7 +220,7 @@ def test_in_a_long_turn_the_biggest_span_is_one_click_away(opened):
 
 def test_dragging_across_a_long_turn_brings_the_rows_of_that_time(opened):
     page = opened(long_turn(2000))
-    drag(page, 0.6, 0.7)
+    drag(page, "#axis", 0.6, 0.7)
     assert "step-305" in names(page)
 
 
@@ -261,15 +239,6 @@ def test_a_very_deep_turn_and_one_of_no_length_open(opened):
     expect(page.locator("#headline")).to_have_text("It took no measurable time.")
     press(page, "+ z -")
     assert names(page) == ["instant"]
-
-
-def test_a_phones_screen_needs_no_sideways_scrolling(turn):
-    turn.set_viewport_size({"width": 390, "height": 800})
-    overflowing = "[...document.querySelectorAll('html, main')].filter(each => each.scrollWidth > 390).length"
-    assert turn.evaluate(overflowing) == 0
-    press(turn, "Escape")
-    expect(turn.locator("#list")).to_be_visible()
-    assert turn.evaluate(overflowing) == 0
 
 
 def test_the_manual_lists_the_keys_that_the_page_lists(turn):

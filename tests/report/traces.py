@@ -37,10 +37,17 @@ class Traces:
 
 
 def otlp(attributes):
-    return [
-        {"key": key, "value": {"intValue": str(value)} if isinstance(value, int) else {"stringValue": value}}
-        for key, value in attributes.items()
-    ]
+    return [{"key": key, "value": _value(value)} for key, value in attributes.items()]
+
+
+def _value(value):
+    if isinstance(value, list):
+        return {"arrayValue": {"values": list(map(_value, value))}}
+    if isinstance(value, str):
+        return {"stringValue": value}
+    if type(value) is int:
+        return {"intValue": str(value)}
+    return {"boolValue" if isinstance(value, bool) else "doubleValue": value}
 
 
 def session():
@@ -88,4 +95,62 @@ def tangle(seed):
         end = round(chance.uniform(start, max(start, until + 2)), 6)
         type = chance.choice(["tool", "hook", "llm_request", "subagent", "tool.execution"])
         made.append((traces.add(parent, type, chance.choice("ab"), start, end), start, end))
+    return traces
+
+
+CODE = 'def add(a, b):\n    """Call it as add "two" numbers."""\n    return a + b  # <b>not bold</b>'
+ARGUMENTS = '{"zeta": 10.0, "2": 12345678901234567890, "1": "10", "source": "print(1)\\nprint(2)"}'
+
+
+def conversation():
+    """A turn with a prompt that has code and a tool call in it, retries, and spans that are withheld or inferred."""
+    traces = Traces()
+    call = {"type": "tool_call", "id": "call-1", "name": "run", "arguments": ARGUMENTS}
+    answer = {"type": "tool_call_response", "id": "call-1", "response": "1\n2"}
+    messages = [
+        {"role": "system", "parts": [{"type": "text", "content": "Be brief.\n" * 80 + 'Never add "two".'}]},
+        {"role": "user", "parts": [{"type": "text", "content": CODE}]},
+        {"role": "assistant", "parts": [call]},
+        {"role": "tool", "parts": [answer]},
+    ]
+    request = {
+        "gen_ai.input.messages": json.dumps(messages),
+        "turntrace.llm_request.failed_attempts": ["429", "429"],
+        "turntrace.llm_request.retry_seconds": 2.0,
+        "turntrace.llm_request.time_to_first_token": 3.0,
+    }
+    turn = traces.add(None, "interaction", "coder", 0, 10_000, {"turntrace.types_off": ["hook"]})
+    traces.add(turn, "llm_request", "planner", 0, 5000, request)
+    traces.add(turn, "tool", "guessed", 5000, 9000, {"turntrace.inferred": True, "customer.note": "…"})
+    helper = traces.add(traces.add(turn, "tool", "ask", 6000, 8000), "subagent", "helper", 6000, 8000)
+    traces.add(helper, "tool", "aside", 7000, 7500, {"gen_ai.tool.call.arguments": json.dumps({"q": 'add "two"'})})
+    return traces
+
+
+def fleet(turns=200, slower=0):
+    """A turn a minute, in the sessions s1 to s50 by turns. In every seventh, a tool fails and the turn goes on."""
+    traces, chance = Traces(), random.Random(1)
+    for number in range(turns):
+        at = start = number * 60_000
+        labels = {"session.id": f"s{number % 50 + 1}", "turntrace.label.team": ["red", "blue sky"][number % 3 == 0]}
+        turn = traces.add(None, "interaction", "support", start, start, labels)
+        for step in range(3):
+            usage = {
+                "gen_ai.provider.name": "openai",
+                "gen_ai.usage.input_tokens": chance.randrange(500, 9000),
+                "gen_ai.usage.output_tokens": chance.randrange(20, 400),
+                "turntrace.llm_request.time_to_first_token": 0.2,
+            }
+            model = "gpt-4.1" if step else "gpt-4.1-mini"
+            traces.add(turn, "llm_request", model, at, at := at + chance.uniform(400, 2000), usage)
+            end = at + chance.uniform(300, 900) + slower * (step == 1)
+            tool = traces.add(turn, "tool", ["orders", "search", "refund"][step], at, end)
+            traces.add(tool, "hook", "audit", at, at := at + (250 if labels["turntrace.label.team"] == "red" else 2))
+            if number % 7 == 0 and step == 1:
+                status = {"code": 2, "message": f"index {number} is not ready"}
+                traces.add(tool, "tool.execution", "", at, end, {"error.type": "TimeoutError"}, status=status)
+            else:
+                traces.add(tool, "tool.execution", "", at, end)
+            at = end
+        turn["endTimeUnixNano"] = str(EPOCH + round(at * 1e6))
     return traces

@@ -8,12 +8,13 @@ from turntrace_analysis import Diff, Filter, Without
 from turntrace_analysis.comparison.metrics import parse_gate
 
 from turntrace_cli import options
+from turntrace_cli.reports import diff_as_html
 from turntrace_cli.sides import Source, open_sources, read_samples
 from turntrace_cli.views.difference import diff_lines, diff_markdown
 from turntrace_cli.views.terminal import Terminal
 from turntrace_cli.writing import refuse_to_overwrite, write_private
 
-_FORMATS = {".txt": "text", ".json": "json", ".md": "markdown"}
+_FORMATS = {".txt": "text", ".json": "json", ".md": "markdown", ".html": "html"}
 
 
 @click.command()
@@ -96,6 +97,8 @@ def _document(diff: Diff, breaches: list[str], form: str, sources: list[Source])
         return (json.dumps(diff.to_dict() | {"failed": breaches}) + "\n").encode()
     if form == "markdown":
         return diff_markdown(diff, breaches).encode()
+    if form == "html":
+        return diff_as_html(diff, sources[0].turn(*diff.before.typical), sources[1].turn(*diff.after.typical))
     text = io.StringIO()
     terminal = Terminal(text, colour=False)
     terminal.write(diff_lines(diff, breaches, terminal.width))

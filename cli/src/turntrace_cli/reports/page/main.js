@@ -1,44 +1,29 @@
-// The address says what is shown: nothing for the list, or #TRACE/SPAN. So Back works, and a place can be passed on.
+// Shows the page that the address names, and hands each key to it.
 
-const list = new TurnList();
-const waterfall = new Waterfall();
-let remembering;
+import { addressOf, amend, followAddress, overviewAddress, place, visit } from "./address.js";
+import { report } from "./data.js";
+import { drawDiff } from "./diff-page.js";
+import { byId, inside } from "./dom.js";
+import { Overview } from "./overview.js";
+import { listable } from "./selection.js";
+import { TurnPage } from "./turn-page.js";
+import { joined } from "./words.js";
 
-// At once: `hashchange` comes later, and the next key would still go to the old view.
-function visit(address) {
-  history.pushState(null, "", address);
-  route();
-}
+const overview = report.diff ? undefined : new Overview();
+const turnPage = new TurnPage();
 
-function go(turn, row) {
-  if (turn) visit(addressOf(turn, row));
-}
-
-// Browsers limit how often the address may change, and a held key would pass that limit.
-function rememberPlace(turn, row) {
-  const address = location.hash;
-  clearTimeout(remembering);
-  remembering = setTimeout(() => location.hash === address && history.replaceState(null, "", addressOf(turn, row)), 150);
-}
-
-function placeAt(address) {
-  const [trace, span] = address.slice(1).split("/");
-  const turns = report.turns.filter((turn) => trace && encodeURIComponent(turn.trace) === trace);
-  for (const turn of turns) {
-    const row = turn.rows.find((each) => each.id && encodeURIComponent(each.id) === span);
-    if (row) return [turn, row];
-  }
-  return [turns[0], turns[0]?.root];
-}
-
-function route() {
-  const [turn, row] = placeAt(location.hash);
-  clearTimeout(remembering);
-  byId("list").hidden = Boolean(turn);
+function showPlace() {
+  const { turn, row, problem } = place();
+  const cameFrom = turnPage.view?.rows.turn;
+  byId("problem").hidden = !problem;
+  byId("problem").textContent = problem ?? "";
+  byId(report.diff ? "diff" : "list").hidden = Boolean(turn);
   byId("turn").hidden = byId("pager").hidden = !turn;
+  byId("up").setAttribute("href", overviewAddress());
   document.title = joined(turn?.headline, report.title, "turntrace");
-  if (turn) waterfall.show(turn, row);
-  else list.show(waterfall.turn);
+  if (turn) return turnPage.show(turn, row ?? turn.root);
+  turnPage.hide();
+  overview?.show(cameFrom);
 }
 
 function switchTheme() {
@@ -47,23 +32,34 @@ function switchTheme() {
   style.colorScheme = isDark ? "light" : "dark";
 }
 
-const everywhere = { t: switchTheme, "?": () => byId("keys").showModal() };
+/** @type {Record<string, () => void>} */
+const commonKeys = { t: switchTheme, "?": () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal() };
 
 document.onkeydown = (event) => {
-  const { key, target } = event;
+  const { key } = event;
   const isShortcut = (event.ctrlKey || event.metaKey || (event.altKey && key.length > 1)) && !event.getModifierState("AltGraph");
-  const isTheirs = target.closest("input, select, dialog")
-    || (key === "Enter" && target.closest("a, button, summary"))
-    || (key.length > 1 && key !== "Escape" && target.closest("#details"));
-  const action = everywhere[key] ?? (byId("turn").hidden ? list : waterfall).keys[key];
+  const isTheirs = inside(event, "input, select, dialog")
+    || (key === "Enter" && inside(event, "a, button, summary"))
+    || (key.length > 1 && key !== "Escape" && inside(event, "#details"));
+  const action = commonKeys[key] ?? (turnPage.view ? turnPage : overview)?.keys[key];
   if (isShortcut || isTheirs || !action) return;
   event.preventDefault();
   action();
 };
 
+document.onclick = (event) => {
+  const to = inside(event, "a")?.getAttribute("href");
+  if (!to || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  visit(to);
+};
+
 byId("source").textContent = report.title;
 byId("theme").onclick = switchTheme;
-byId("show-keys").onclick = everywhere["?"];
-window.onhashchange = route;
-if (report.turns.length === 1 && !location.hash) history.replaceState(null, "", addressOf(report.turns[0]));
-route();
+byId("show-keys").onclick = commonKeys["?"];
+if (report.diff) {
+  byId("up").textContent = "Comparison";
+  drawDiff(report.diff);
+}
+if (listable.length === 1 && !location.hash) amend(addressOf(listable[0]));
+followAddress(showPlace);

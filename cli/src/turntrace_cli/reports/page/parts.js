@@ -1,80 +1,80 @@
-// The data, and the small pieces that every view uses. Names reach the page only as text nodes.
+// The small pieces that several views show.
 
-const byId = (id) => document.getElementById(id);
-const report = JSON.parse(byId("data").textContent);
+import { addressOf, overviewAddress, settings } from "./address.js";
+import { identitiesOf } from "./data.js";
+import { make, styled } from "./dom.js";
+import { withTerm } from "./filter.js";
+import { counted, duration, joined, percent } from "./words.js";
+/** @import { Row, Times, Turn } from "./data.js" */
+/** @import { Child } from "./dom.js" */
 
-report.turns.forEach((turn, number) => Object.assign(turn, { number, root: turn.rows[0] }));
-for (const turn of report.turns) {
-  for (const row of turn.rows) {
-    if ("link" in row) report.turns[row.link].invoker = { turn, row: turn.rows[row.parent] };
-  }
-}
-
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-function addressOf(turn, row = turn.root) {
-  return `#${encodeURIComponent(turn.trace)}/${encodeURIComponent(row.id || turn.rows[row.parent].id)}`;
-}
-
-function linkTo(turn, row, ...children) {
-  return Object.assign(make("a", "", ...children), { href: addressOf(turn, row) });
-}
-
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const counted = (number, noun, nouns = `${noun}s`) => `${number} ${number === 1 ? noun : nouns}`;
-const titleOf = (row) => `${row.type} ${row.name}`.trim();
-const joined = (...parts) => parts.filter(Boolean).join(" · ");
-
-function duration(ms) {
-  const twoUnits = (total, large, small) => `${Math.floor(total / 60)}${large} ${String(total % 60).padStart(2, "0")}${small}`;
-  if (ms < 1) return ms ? "<1 ms" : "0 ms";
-  if (ms < 999.5) return `${Math.round(ms)} ms`;
-  if (ms < 59950) return `${(ms / 1000).toFixed(1)} s`;
-  return ms < 3599500 ? twoUnits(Math.round(ms / 1000), "m", "s") : twoUnits(Math.round(ms / 60000), "h", "m");
-}
-
-function moment(ms) {
-  const date = new Date(ms);
-  if (Number.isNaN(date.getTime())) return "at an impossible time";
-  return new Date(ms - date.getTimezoneOffset() * 60000).toISOString().slice(0, 19).replace("T", " ");
-}
-
+const MODEL_PARTS = new Map([["retry", "retries"], ["first_token", "first token"], ["generating", "generating"], ["unsplit", "not split"]]);
 const colours = new Map(["model", "user", "hook", "tool", "other"].map((name) => [name, name]));
 
-function colourOf(category) {
+/** The class that colours a category. @param {string} category */
+export function colourOf(category) {
   if (!colours.has(category)) colours.set(category, `custom-${(colours.size - 5) % 3}`);
   return colours.get(category);
 }
 
-function outcomeOf(row) {
-  return row.outcome !== "completed" && make("span", `outcome ${row.outcome}`, row.outcome);
+/** @param {Turn} turn @param {Row} row @param {Child[]} children */
+export function linkTo(turn, row, ...children) {
+  return make("a", { href: addressOf(turn, row) }, ...children);
 }
 
-function stackedBar(time) {
-  const spent = time.filter(([, ms]) => ms > 0);
-  const total = spent.reduce((sum, [, ms]) => sum + ms, 0);
-  const bar = make("div", "stack");
-  for (const [category, ms] of spent) {
-    const part = bar.appendChild(make("i", colourOf(category)));
-    part.style.width = `${(100 * ms) / total}%`;
-    part.title = `${category} ${duration(ms)}`;
-  }
-  bar.role = "img";
-  bar.ariaLabel = [...bar.children].map((part) => part.title).join(", ");
-  return bar;
+/** Leads to the turns that pass the present filter and this term. @param {string} key @param {string} value @param {Child[]} children */
+export function termLink(key, value, ...children) {
+  const href = overviewAddress({ filter: withTerm(settings().filter ?? "", key, value), tab: "" });
+  return make("a", { href, title: `Only the turns with ${key}=${value}` }, ...children);
 }
 
-function barWithLegend(time) {
-  const total = time.reduce((sum, [, ms]) => sum + ms, 0);
+/** A turn's session and labels. @param {Turn} turn */
+export function chipsOf(turn) {
+  return identitiesOf(turn).map(([key, value]) =>
+    Object.assign(termLink(key, value, make("span", "dim", `${key}=`), value), { className: "chip" }));
+}
+
+/** @param {Row} row */
+export function outcomeOf(row) {
+  return row.outcome !== "completed" && make("span", `badge outcome ${row.outcome}`, row.outcome);
+}
+
+/** @param {number} count */
+export const failureCount = (count) => `✕ ${counted(count, "failure")}`;
+
+/** @param {Times} time */
+const totalOf = (time) => time.reduce((sum, [, ms]) => sum + ms, 0);
+
+/** @param {Times} time */
+export function stackedBar(time) {
+  const total = totalOf(time);
+  const parts = time.filter(([, ms]) => ms > 0).map(([category, ms]) =>
+    styled(make("i", { className: colourOf(category), title: `${category} ${duration(ms)}` }), { width: `${(100 * ms) / total}%` }));
+  return make("div", { className: "stack", role: "img", ariaLabel: parts.map((part) => part.title).join(", ") }, ...parts);
+}
+
+/** Where some time went. @param {Times} time @param {Times} modelTime @param {string[]} unreported */
+export function barWithLegend(time, modelTime = [], unreported = []) {
+  const total = totalOf(time);
   const entries = time.map(([category, ms]) => {
-    const share = ms > 0 && make("span", "dim", ms < total / 200 ? " (<1%)" : ` (${Math.round((100 * ms) / total)}%)`);
-    const swatch = make("i", `swatch ${colourOf(category)}`);
-    return make("span", ms ? "" : "dim", swatch, `${category} `, make(ms ? "b" : "span", "", duration(ms)), share);
+    const isUnreported = unreported.includes(category);
+    const amount = ms ? make("b", "", duration(ms)) : make("span", "", isUnreported ? "not reported" : "0 ms");
+    const share = ms > 0 && make("span", "dim", ` ${percent(ms / total)}`, isUnreported && ", not always reported");
+    return make("li", ms ? "" : "dim", make("span", "", make("i", `swatch ${colourOf(category)}`), `${category} `), make("span", "", amount, share));
   });
-  return make("div", "", stackedBar(time), make("div", "legend", ...entries));
+  const parts = modelTime.filter(([, ms]) => ms > 0);
+  const isSplit = parts.some(([part]) => part !== "unsplit");
+  const inside = isSplit && make("p", "model-time dim", "Of the model's time: ", joined(...parts.map(([part, ms]) => `${MODEL_PARTS.get(part)} ${duration(ms)}`)));
+  return make("div", "time", stackedBar(time), make("ul", "legend", ...entries), inside);
+}
+
+/** On a narrow screen, each row becomes a card in which the cells name their columns. @param {string[]} headings @param {Child[][]} rows */
+export function table(headings, rows) {
+  const head = make("tr", "", ...headings.map((text) => make("th", { scope: "col" }, text)));
+  const body = rows.map((cells) => make("tr", "", ...cells.map((cell, column) => {
+    const element = make("td", cell === "0" || cell === "unknown" ? "dim" : "", cell);
+    element.dataset.heading = headings[column];
+    return element;
+  })));
+  return make("table", "", make("thead", "", head), make("tbody", "", ...body));
 }
