@@ -45,6 +45,11 @@ class _Writer(enum.Enum):
     LIBRARY = enum.auto()
 
 
+# Reading a module's name is several times quicker than reading an enum's member.
+_APPLICATION, _ANYONE_ON_OUR_SPAN, _LIBRARY = _Writer.APPLICATION, _Writer.ANYONE_ON_OUR_SPAN, _Writer.LIBRARY
+_SAFE = Rule.SAFE
+
+
 class Gate:
     """Each method returns what may be written under the settings. None means that nothing is."""
 
@@ -85,9 +90,7 @@ class Gate:
         captured = [key for key, value in attributes.items() if isinstance(value, Gated)]
         notes = {
             "turntrace.content.cut": [key for key in captured if type(attributes[key]) is CutContent],
-            "turntrace.content.keys": [
-                key for key in captured if self._rule(key, _Writer.ANYONE_ON_OUR_SPAN) is Rule.SAFE
-            ],
+            "turntrace.content.keys": [key for key in captured if self._rule(key, _ANYONE_ON_OUR_SPAN) is _SAFE],
         }
         return {name: tuple(keys) for name, keys in notes.items() if keys}
 
@@ -143,19 +146,19 @@ class Gate:
 
     def own_attributes(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """What the application or a plugin set with `set_attribute`. All is written but what is known to be private."""
-        return self._screen(attributes, _Writer.APPLICATION, self._app_rules)
+        return self._screen(attributes, _APPLICATION, self._app_rules)
 
     def our_span_attributes(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """All attributes of one of our spans, including those that other libraries added while it was current."""
-        return self._screen(attributes, _Writer.ANYONE_ON_OUR_SPAN, self._our_span_rules)
+        return self._screen(attributes, _ANYONE_ON_OUR_SPAN, self._our_span_rules)
 
     def attributes(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """Another library's attributes. Text is written only under keys that are known to hold no content."""
-        return self._screen(attributes, _Writer.LIBRARY, self._library_rules)
+        return self._screen(attributes, _LIBRARY, self._library_rules)
 
     def is_private(self, key: str) -> bool:
         """Whether a key is known to hold content, a statement or a URL."""
-        return self._rule(key, _Writer.LIBRARY) in (Rule.CONTENT, Rule.STATEMENT, Rule.URL)
+        return self._rule(key, _LIBRARY) in (Rule.CONTENT, Rule.STATEMENT, Rule.URL)
 
     def mention_withheld(self) -> None:
         """Say, once in a process, which unknown keys had their text withheld."""
@@ -171,10 +174,10 @@ class Gate:
     def _screen(self, attributes: Mapping[str, Any], writer: _Writer, rules: dict[str, Rule]) -> Mapping[str, Any]:
         """The result is the same object if nothing had to change."""
         screened = None
-        safe, clean_texts = Rule.SAFE, self._clean_texts
+        clean_texts = self._clean_texts
         for key, value in attributes.items():
             rule = rules.get(key)
-            if rule is safe:  # nearly always, and then the value nearly always stays as it is
+            if rule is _SAFE:  # nearly always, and then the value nearly always stays as it is
                 if type(value) is str:
                     if value in clean_texts or self._text(value) is value:
                         continue
@@ -196,9 +199,9 @@ class Gate:
         return attributes if screened is None else screened
 
     def _rule(self, key: str, writer: _Writer) -> Rule:
-        if writer is _Writer.LIBRARY:
+        if writer is _LIBRARY:
             cache, is_trusted = self._library_rules, False
-        elif writer is _Writer.APPLICATION:
+        elif writer is _APPLICATION:
             cache, is_trusted = self._app_rules, True
         else:
             cache = self._our_span_rules
@@ -206,7 +209,7 @@ class Gate:
         if (rule := cache.get(key)) is None:
             rule = self._key_rules.rule_for(key)
             if rule in (Rule.WORD, Rule.MEASURE, Rule.UNKNOWN) and (is_trusted or self.capture_content):
-                rule = Rule.SAFE
+                rule = _SAFE
             if len(cache) >= _MAX_CACHED:
                 cache.clear()
             if len(key) <= _MAX_CACHED_CHARS:
@@ -229,7 +232,7 @@ class Gate:
             url = str(sanitize(value))
             return self._text(_urls.without_user(url) if self.capture_content else _urls.origin(url))
         if rule is Rule.ERROR:
-            error_text = self.own_error_text if writer is _Writer.APPLICATION else self.library_error_text
+            error_text = self.own_error_text if writer is _APPLICATION else self.library_error_text
             return error_text(str(sanitize(value)))
         if rule is Rule.STACK_TRACE:
             return remove_credentials(str(sanitize(value)), _MAX_STACK_CHARS) if self.keeps_detail else None
@@ -245,7 +248,7 @@ class Gate:
             return value if self.capture_content or type(value) is not tuple else WITHHELD
         if not self.capture_content:
             is_structure = type(value) is str and isinstance(given, Mapping | list | tuple) and len(given) > 0
-            if (is_structure and writer is _Writer.LIBRARY) or not all(fits(rule, item) for item in items):
+            if (is_structure and writer is _LIBRARY) or not all(fits(rule, item) for item in items):
                 if value != WITHHELD and len(self.withheld_keys) < _MAX_CACHED:
                     self.withheld_keys.add(key)
                 return WITHHELD

@@ -14,6 +14,7 @@ MAX_CHARS = 65536
 _MAX_ITEMS = 1024
 _MAX_DEPTH = 32
 _MAX_NODES = 100_000
+_MIN_INT, _MAX_INT = -(2**63), 2**63 - 1
 _MAX_INT_BITS = 4096  # Python refuses to print an integer of a few thousand digits
 
 
@@ -34,7 +35,7 @@ def sanitize(value: Any) -> Any:
     kind = type(value)
     if kind is str:
         return value if value.isascii() and len(value) <= MAX_CHARS else sanitize_text(value, MAX_CHARS)
-    if kind is bool or (kind is int and _fits_64_bits(value)) or (kind is float and math.isfinite(value)):
+    if kind is bool or (kind is int and _MIN_INT <= value <= _MAX_INT) or (kind is float and math.isfinite(value)):
         return value
     if kind in (tuple, list) and len(value) == 1 and type(value[0]) is str:
         return (sanitize(value[0]),)  # every model call has one, its finish reason, and a deep copy is slow
@@ -55,7 +56,7 @@ def sanitize_text(text: str, limit: int) -> str:
 
 
 def _fits_64_bits(number: int) -> bool:
-    return -(2**63) <= number < 2**63
+    return _MIN_INT <= number <= _MAX_INT
 
 
 def _is_array(items: list[Any]) -> bool:

@@ -13,6 +13,7 @@ from .._model._outcomes import Outcome
 from .._model._parents import Placement, current_spans, place
 from .._model._rules import TURN, TypeRules
 from .._runtime import _clock, _deferred, _sweeper
+from .._runtime._config import Config
 from .._runtime._hooks import Calls
 from .._runtime._idle import IdleTimer
 from .._runtime._plan import Plan
@@ -35,6 +36,7 @@ class BaseSpan:
         "_swept_copy",
         "blocks",
         "clock_offset",
+        "config",
         "current_otel_span",
         "end_time",
         "fields",
@@ -55,6 +57,8 @@ class BaseSpan:
     _attributes: Attributes
     _ended_by: EndedBy | None
     _swept_copy: Self
+    config: Config
+    """The configuration that it started under."""
     idle: IdleTimer
     clock_offset: int
     """What turns the monotonic clock into Unix time. Only a root reads the wall clock, and its whole tree shares this.
@@ -108,7 +112,7 @@ class BaseSpan:
         self.stage, self._ended_by, self.blocks = STARTING, None, {}
         try:
             plan = tracing.plans.get(self.type) or tracing.make_plan(self.type)
-            self.on = plan.on
+            self.config, self.on = plan.config, plan.on
             given = self.placement.parent
             current = context.get(SPAN)
             if given is not None or current is None or current.outcome:
@@ -145,7 +149,6 @@ class BaseSpan:
         outcome: Outcome,
         error: BaseException | str | None = None,
         at: int | None = None,
-        *,
         ended_by: EndedBy = CALLER,
         in_finalizer: bool = False,
     ) -> None:
@@ -253,8 +256,7 @@ class BaseSpan:
                 invoker.note_spawned(self.otel)
 
     def note_spawned(self, root: trace.Span) -> None:
-        assert self._plan
-        spawned = self._attributes.pending.setdefault(f"{self._plan.config.namespace}.spawned.trace_ids", [])
+        spawned = self._attributes.pending.setdefault(f"{self.config.namespace}.spawned.trace_ids", [])
         spawned.append(f"{root.get_span_context().trace_id:032x}")
 
     def _give_up_start(self, error: BaseException) -> None:
@@ -268,11 +270,10 @@ class BaseSpan:
         report_failure(f"starting a {self.type.name} span", error)
 
     def _end_as_swept(self) -> None:
-        assert self._plan
         self.stage, self.outcome, self._ended_by = ENDING, "aborted", SWEEP
         self.fields, self._attributes = dict(self.fields), self._attributes.copy()
         self.end_time = self.now()
-        namespace = self._plan.config.namespace
+        namespace = self.config.namespace
         self._attributes.pending[f"{namespace}.span.ttl_expired"] = True
         self._attributes.pending[f"{namespace}.span.duration_ms"] = (self.end_time - self.start_time) // 1_000_000
         self._finish(None)

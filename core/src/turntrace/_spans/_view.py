@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._privacy import sanitize
-from .._runtime._config import Config
 from ._attributes import NOTHING
 from ._base import BaseSpan
 from ._stages import CALLER, ENDING, STARTING, SWEEP, SWEPT
@@ -15,12 +14,6 @@ PRESET = object()
 
 class SpanView(BaseSpan):
     __slots__ = ()
-
-    @property
-    def config(self) -> Config:
-        """The configuration that it started under."""
-        assert self._plan, "this span is not traced"
-        return self._plan.config
 
     @property
     def swept(self) -> bool:
@@ -72,7 +65,7 @@ class SpanView(BaseSpan):
         if self._plan is None:
             self.state.setdefault(PRESET, {}).update(attributes)
             return
-        allowed = self._plan.config.gate.own_attributes(attributes)
+        allowed = self.config.gate.own_attributes(attributes)
         if self.stage is ENDING or self.stage is STARTING:
             self._attributes.pending.update(allowed)
         else:
@@ -84,7 +77,7 @@ class SpanView(BaseSpan):
             return
         written: Mapping[str, Any] = {}
         if attributes and self.on:
-            written = self._plan.config.gate.own_attributes(attributes)
+            written = self.config.gate.own_attributes(attributes)
             self._attributes.pending.update(written)
         self._attributes.hand_down(written, notes)
 

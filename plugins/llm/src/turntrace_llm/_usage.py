@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turntrace import Span, hookimpl
+from turntrace import Span, hookimpl, only_for
 
 from ._cost import ROLLED_UP, expect_request, priced_usage
 
@@ -34,7 +34,9 @@ def count_usage(request: Span) -> None:
 
 
 @hookimpl
+@only_for(lambda span_type: span_type.scope)
 def turntrace_span_end(span: Span) -> None:
+    """Give a scope the totals of the requests beneath it."""
     if _BENEATH not in span.state:
         return
     totals: dict[str, float] = {}
@@ -49,24 +51,22 @@ def turntrace_span_end(span: Span) -> None:
         span.state[_WRITTEN] = totals
     elif written := span.state.get(_WRITTEN):  # a continuation has only what was added since the sweep
         totals = {name: added for name in totals if (added := totals[name] - written.get(name, 0)) > 0}
-    for name in ROLLED_UP:
-        if name in totals:
-            span.set_attribute(prefix + name, totals[name])
+    attributes = {prefix + name: total for name, total in totals.items() if name in ROLLED_UP}
     if not complete:
-        span.set_attribute(prefix + "incomplete", True)
+        attributes[prefix + "incomplete"] = True
     if not priced and "cost_usd" in totals:
-        span.set_attribute(prefix + "cost_incomplete", True)
+        attributes[prefix + "cost_incomplete"] = True
+    span.set_attributes(attributes)
 
 
 def _measure(request: Span, usage: dict[str, Any]) -> None:
     histogram, labels = request.config.providers.histogram, request.summary(*_LABELS)
     if request.tally:
         seconds = (request.end_time - request.start_time) / 1e9
-        histogram("gen_ai.client.operation.duration", "s", _SECONDS).record(
-            seconds, labels | request.summary("error.type")
-        )
-    if request.tally and isinstance(wait := request.fields.get("time_to_first_chunk"), int | float):
-        histogram("gen_ai.client.operation.time_to_first_chunk", "s", _SECONDS).record(wait, labels)
+        with_error = labels if request.outcome == "completed" else labels | request.summary("error.type")
+        histogram("gen_ai.client.operation.duration", "s", _SECONDS).record(seconds, with_error)
+        if isinstance(wait := request.fields.get("time_to_first_chunk"), int | float):
+            histogram("gen_ai.client.operation.time_to_first_chunk", "s", _SECONDS).record(wait, labels)
     for side in ("input", "output"):
         if (count := usage.get(f"{side}_tokens")) is not None and not request.swept:
             tokens = histogram("gen_ai.client.token.usage", "{token}", _TOKENS)
