@@ -17,7 +17,7 @@ define environment_with_members
 	touch $@
 endef
 
-.PHONY: lowest bench bench-adapters backends stacks leaks advice false-alarms demo test lint env dist pins clean
+.PHONY: lowest bench bench-adapters backends stacks leaks firefox advice false-alarms demo test lint env dist pins clean
 
 demo: $(VENV)/.members
 	$(BIN)/turntrace run examples/coding_agent.py
@@ -38,8 +38,13 @@ stacks: env $(STACKS)
 leaks: env $(VENV)/leaks/.installed
 	LIBRARIES_PYTHON=$(VENV)/leaks/bin/python $(call on_loopback,$(BIN)/pytest tests/privacy/libraries_trial.py $(ARGS))
 
+# The report's tests in Firefox, which an older Playwright drives over WebDriver BiDi.
+firefox: env
+	$(UV) pip install --quiet --python $(BIN)/python --target $(VENV)/playwright --requirements tests/report/requirements.txt
+	FIREFOX=firefox-esr PYTHONPATH=$(VENV)/playwright $(call on_loopback,$(BIN)/pytest tests/report $(ARGS))
+
 bench: env .venv-bench/.members $(VENV)/instrumentors/.installed
-	for name in spans stalls peers reading across startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+	for name in spans stalls peers reading across report startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 	$(VENV)/instrumentors/bin/python -m benchmarks.adapters
 
 # Checks each kind of advice against the saving that its fix really brings.
@@ -65,6 +70,7 @@ lint: env
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy $(MEMBERS:%=%/src)
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 $(MEMBERS:%=%/src)
+	npx --yes --package typescript@7.1.2 tsc --project cli/src/turntrace_cli/reports/page
 
 env: $(VENV)/.dev
 
