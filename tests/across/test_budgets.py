@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.across.turns import flat, simple
-from tests.cli.made import raw, run, span
+from tests.cli.made import lines, raw, run, span
 
 TURNS = [simple(n * 10_000, 100 * n, [("a", 1)] * n, cost=n / 100, failed=n == 3, test=f"t{n}") for n in range(1, 11)]
 
@@ -76,3 +76,13 @@ def test_a_bad_budget_is_refused_with_what_was_probably_meant(limit, hint):
     result = run("check", "--max", limit, spans=simple())
     assert result.exit_code == 2
     assert hint in result.stderr
+
+
+def test_no_gate_passes_if_a_part_of_the_input_was_skipped(tmp_path):
+    whole, cut = tmp_path / "whole.jsonl", tmp_path / "cut.jsonl"
+    whole.write_text(lines(simple()))
+    cut.write_text(lines(simple()) + lines(simple(1000, model=9000))[:200])
+    for path, exit_code in (whole, 0), (cut, 1):
+        for gate in ["check", "--max", "p95=1s"], ["diff", "--fail-over", "duration_ms=10%", whole]:
+            result = run(*gate, path)
+            assert (result.exit_code, "is damaged" in result.stdout) == (exit_code, bool(exit_code))

@@ -170,6 +170,8 @@ class Filter:
             terms = [Term.checked(key, _as_text(value)) for key, value in where.items()]
         else:
             terms = [Term.parse(text) for text in ([where] if isinstance(where, str) else where or ())]
+        if trace == "":  # as from a shell variable that is not set; it is the beginning of every id
+            raise InputError("The trace id is empty. `turntrace list` lists the turns with their ids.")
         start, end = (None if when is None else parse_time(when) for when in (since, until))
         if start is not None and end is not None and start >= end:
             raise InputError(f"No time is both since {since} and until {until}. Did you mean them the other way round?")

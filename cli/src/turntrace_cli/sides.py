@@ -64,6 +64,7 @@ def read_samples(sources: Sequence[Source], wanted: Filter, pair_by: str | None,
         for source, (sample, *others) in zip(its_sources, zip(*parts, strict=True), strict=True):
             for other in others:
                 sample.merge(other)
+            sample.is_damaged = bool(reader.first_damage)
             both = replace(wanted, terms=source.wanted.terms + wanted.terms, trace=source.wanted.trace or wanted.trace)
             if not sample.strata and not sample.running and (both != EVERY_TURN or not census.turns):
                 raise InputError(f"Nothing to compare for {source.name}. {census.why_empty(reader, both)}")

@@ -61,7 +61,8 @@ class Budget(NamedTuple):
     def metric(self) -> str:
         return "duration_ms" if self.name in _PERCENTILES else self.name
 
-    def judge(self, turns: Sequence[Figures]) -> "Judgement":
+    def judge(self, turns: Sequence[Figures], damage: str = "") -> "Judgement":
+        """`damage` says what part of the input could not be read. Any turn may have been in that."""
         if not turns:
             return Judgement(self, "unknown", None, [])
         value_of = attrgetter(self.metric)
@@ -80,6 +81,8 @@ class Budget(NamedTuple):
             return Judgement(self, "over", least, sorted(over, key=lambda turn: (-value_of(turn), turn.order)))
         if most > self.limit * _ROUNDING:
             return Judgement(self, "unknown", None, sorted(doubtful, key=attrgetter("order")))
+        if damage:
+            return Judgement(self, "unknown", None, [], damage)
         return Judgement(self, "within", least, [])
 
 
@@ -98,11 +101,14 @@ class Judgement(NamedTuple):
     """The percentile, the rate, or the highest of any turn."""
     turns: list[Figures]
     """Those that broke it, worst first; or those that keep it from being judged."""
+    damage: str = ""
 
     @property
     def message(self) -> str:
         name, metric = self.budget.name, self.budget.metric
         turns = words.count(len(self.turns), "turn")
+        if self.damage:
+            return f"{name} cannot be judged: a part of the input is damaged ({self.damage})"
         if self.verdict == "unknown":
             cause = f"it is unknown or incomplete in {turns}" if self.turns else "there is no turn"
             return f"{name} cannot be judged: {cause}"

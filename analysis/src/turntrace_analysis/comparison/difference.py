@@ -70,6 +70,7 @@ class Diff:
             if not sample.strata:
                 raise InputError(f"Nothing to compare: {sample.name} has no turn that has ended.")
             add_linked(sample.turns, sample.linked)
+        self._is_damaged = before.is_damaged or after.is_damaged
         self.paired_by = _pairing_key(before, after)
         if self.paired_by is None:
             self.before, self.after = (Side(each, [_pooled(each)], [1]) for each in (before, after))
@@ -101,7 +102,7 @@ class Diff:
             interval = intervals.paired(after - before, differences)
         if name == "error_rate":
             interval = intervals.of_rates(min(before, 1), n, min(after, 1), m)
-        return Metric(name, before, after, interval, incomplete=False)
+        return Metric(name, before, after, interval, incomplete=False, is_damaged=self._is_damaged)
 
     def _differences(self, metric: str) -> list[float]:
         """Turns with the same value are paired in order of start. Where one side has more, several share a partner."""

@@ -21,6 +21,8 @@ class Metric(NamedTuple):
     interval: Interval | None
     """95%, of `after - before`. It is None if there are too few turns, or if the metric is incomplete."""
     incomplete: bool
+    is_damaged: bool = False
+    """Whether a part of the input could not be read."""
 
     @property
     def change(self) -> float:
@@ -43,6 +45,8 @@ class Metric(NamedTuple):
         """Why it fails a gate that allows it to grow by this share, if it does."""
         if self.incomplete:
             return f"{self.name} cannot be judged: it is unknown or incomplete in some turns."
+        if self.is_damaged:
+            return f"{self.name} cannot be judged: a part of the input is damaged, and was skipped."
         if self.relative_change <= limit + _ROUNDING or (self.interval is not None and self.verdict != "worse"):
             return None
         growth = f"by {self.relative_change:.1%}" if self.before else f"from 0 to {amount(self.name, self.after)}"

@@ -34,6 +34,8 @@ class Sample:
         """By their values for the key. Turns without the key are under `()`."""
         self.linked: list[Figures] = []
         self.running = 0
+        self.is_damaged = False
+        """Whether a part of its input could not be read. Then no gate can pass."""
 
     def add(self, turn: Turn) -> None:
         if turn.invoker_ids:

@@ -54,7 +54,7 @@ def command(
     found.sort(key=lambda each: (each[0], *each[1].values()))
     faults = [each for _, each in found if each["kind"] in FAULTS]
     notes = [each for _, each in found if each["kind"] not in FAULTS]
-    judgements = _judge(budgets, parts)
+    judgements = _judge(budgets, parts, reader.first_damage)
     broken = [each for each in judgements if each.verdict != "within"]
     if budgets and not census.wanted:
         warn(census.why_empty(reader, wanted))
@@ -98,10 +98,10 @@ def _inspect(every_trace: bool, has_budgets: bool, without: Without, scanned: Sc
     return result
 
 
-def _judge(budgets: list[Budget], parts: list[_Inspection]) -> list[Judgement]:
+def _judge(budgets: list[Budget], parts: list[_Inspection], damage: str) -> list[Judgement]:
     turns = [turn for part in parts for turn in part.turns]
     add_linked(turns, (each for part in parts for each in part.linked))
-    return [budget.judge(turns) for budget in budgets]
+    return [budget.judge(turns, damage) for budget in budgets]
 
 
 def _describe(trace_id: str, finding: Finding) -> dict[str, Any]:

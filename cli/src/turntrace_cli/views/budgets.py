@@ -13,7 +13,7 @@ MAX_TURNS = 10
 
 def budget_lines(judgement: Judgement, width: int) -> Iterator[Line]:
     heading = ("ok: ", "green") if judgement.verdict == "within" else ("fault: ", "red")
-    yield [heading, (judgement.message, "")]
+    yield [heading, (safe(judgement.message), "")]
     metric = judgement.budget.metric
     has_figures = judgement.verdict == "over" and metric != "error_rate"
     for turn in judgement.turns[:MAX_TURNS]:
