@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 import turntrace_analysis
-from turntrace_analysis import InputError, load
+from turntrace_analysis import Filter, InputError, load
 from turntrace_analysis.reading import files, tail, workers
+from turntrace_cli.following import Follower
 
 from tests.across.turns import FAILED, call, flat, saved, simple
 from tests.cli.made import as_json, attributes, document, nanos, recording, run, span
@@ -213,3 +214,23 @@ def test_several_processes_give_the_answer_of_one(long_recording, tmp_path, monk
     alone = as_json(*command)
     monkeypatch.setattr(workers, "worth_starting", lambda size: 2)
     assert as_json(*command) == alone
+
+
+def test_following_refuses_a_key_that_no_recorded_turn_has(folder):
+    with pytest.raises(InputError, match="Did you mean user"):
+        Follower([str(folder)], everything=False, wanted=Filter.of("usr=ann")).poll()
+    assert Follower([str(folder)], everything=False, wanted=Filter.of("user=nobody yet")).poll() == []
+
+
+def test_an_empty_trace_id_does_not_select_every_turn(folder):
+    assert run("check", folder, "--trace", "").exit_code == 2
+
+
+def test_show_leaves_waits_out_as_list_does():
+    spans = simple(model=300, tools=[("read", 100)], wait=5000)
+    text = " ".join(run("show", "--without", "user", spans=spans).stdout.split())
+    assert text.startswith("300 ms of 400 ms went to waiting for the model (m). That leaves out 5.0 s of waiting")
+    assert "model 300 ms 75%" in text
+    [shown], [listed] = (as_json(name, "--without", "user", spans=spans)["turns"] for name in ("show", "list"))
+    del shown["children"]
+    assert (shown, shown["duration_ms"], sum(shown["time_ms"].values())) == (listed, 400, 400)

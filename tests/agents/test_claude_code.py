@@ -89,3 +89,10 @@ def test_a_request_that_was_interrupted_is_not_the_agents_own_work():
     (turn,) = capture.turns()
     assert (turn.root.outcome, times(turn)) == ("cancelled", {"model": 8000, "tool": 1000})
     assert turn.root.children[-1].inferred
+
+
+def test_attempts_that_leave_no_span_after_a_bad_request_are_not_the_agents_own_work():
+    capture, root = begin(1300)
+    capture.log(root, "user_prompt", 0)
+    capture.span(root, "claude_code.llm_request", 1000, 1300, {"status_code": 400}, error="refused")
+    assert "1.0 s of 1.3 s is not accounted for: some model calls are not reported" in capture.turns()[0].summary

@@ -52,3 +52,9 @@ def test_an_interrupted_request_is_cancelled():
     capture, root = begin(1000)
     capture.span(root, "qwen-code.llm_request", 0, 1000, {"success": False, "failure_reason": "cancelled"})
     assert steps(capture.turns()[0])[1] == "  llm_request 1000 cancelled"
+
+
+def test_time_that_may_be_a_hook_without_a_span_is_not_blamed_on_the_agent():
+    capture, root = begin(3000)
+    capture.span(root, "qwen-code.llm_request", 2500, 3000)
+    assert capture.turns()[0].summary == "2.5 s of 3.0 s is not accounted for: some hooks are not reported."

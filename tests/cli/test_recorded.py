@@ -79,7 +79,7 @@ with agent, llm_request("gpt-4.1", provider="openai") as call:
     assert as_json("check", tmp_path)["faults"] == []
 
 
-def test_c3_a_tool_is_running_and_after_sigkill_never_finished(tmp_path):
+def test_a_tool_is_running_and_after_sigkill_never_finished(tmp_path):
     with start(tmp_path, WAITS_IN_A_TOOL) as process:
         eventually(lambda: "tool.execution running" in run("show", tmp_path).stdout)
         process.kill()
@@ -87,7 +87,7 @@ def test_c3_a_tool_is_running_and_after_sigkill_never_finished(tmp_path):
     assert [each["kind"] for each in as_json("check", tmp_path)["notes"]] == ["lost"] * 3
 
 
-def test_d2_a_turn_resumed_in_another_process_is_one_turn_with_the_real_wait(tmp_path):
+def test_a_turn_resumed_in_another_process_is_one_turn_with_the_real_wait(tmp_path):
     pause = """
 turn = turntrace.interaction().start()
 blocked_on_user(parent=tool("bash", parent=turn).start()).start()

@@ -24,7 +24,7 @@ def findings(trace: Trace) -> Iterator[Finding]:
     maybe_in_tool: set[Span | None] = set()
     for span in trace.spans:
         parent = span.parent
-        is_orphan = parent is None and bool(span.parent_id)
+        is_orphan = span.adopted or (parent is None and bool(span.parent_id))
         is_in_tool = is_orphan or parent in maybe_in_tool
         if span.type == "tool" or (is_in_tool and span.type not in SCOPES):
             maybe_in_tool.add(span)

@@ -34,6 +34,12 @@ WORKFLOW = "<workflow>"
 AGENTS = SCOPES | {AGENT}
 BUILT_IN = FOREIGN | {*CATEGORY_OF, AGENT, WORKFLOW}  # every other type is a custom one
 
+# The ways in which a record's status code and its `kind` are written.
+SUCCEEDED = frozenset({1, "1", "STATUS_CODE_OK"})
+SERVER_KINDS = frozenset({2, "2", "SPAN_KIND_SERVER"})
+CLIENT_KINDS = frozenset({3, "3", "SPAN_KIND_CLIENT"})
+CONSUMER_KINDS = frozenset({5, "5", "SPAN_KIND_CONSUMER"})
+
 
 class Call(msgspec.Struct, gc=False):
     """What one model call reported. `None` is unknown. Input includes the cache; output includes reasoning."""
@@ -62,6 +68,10 @@ class Call(msgspec.Struct, gc=False):
     @property
     def is_reported(self) -> bool:
         return self.input_tokens is not None or self.output_tokens is not None or self.cost_usd is not None
+
+    @property
+    def is_embedding(self) -> bool:
+        return (self.billing or {}).get("operation") == "embeddings" or "embed" in (self.model or "")
 
 
 class Span(msgspec.Struct, eq=False):
@@ -113,6 +123,10 @@ class Span(msgspec.Struct, eq=False):
     """Worked out from the model's requests and answers, and not measured."""
     incidental: bool = False
     """Such as a poll or an open connection. It has the time only while none of its siblings runs."""
+    adopted: bool = False
+    """Its parent is missing, so it was placed under the agent that was running."""
+    partly_reported: tuple[str, ...] = ()
+    """On an agent's span: the categories of which some work has spans, while more may hide in its own time."""
 
     @property
     def trace_id(self) -> str:

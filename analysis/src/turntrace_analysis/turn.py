@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from turntrace_analysis.measures.as_dict import turn_as_dict
+from turntrace_analysis.measures.causes import Without, checked
 from turntrace_analysis.measures.headline import headline
 from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.notebook import waterfall
@@ -29,9 +30,9 @@ class Turn(MeasuredTurn):
         root = self.root
         return not self.stray and not root.resumes and (root.type == "interaction" or not root.parent_id)
 
-    def to_dict(self, children: bool = True) -> dict[str, Any]:
+    def to_dict(self, children: bool = True, without: Without = None) -> dict[str, Any]:
         """The turn as `turntrace show --json` prints it or, without `children`, as `turntrace list --json` does."""
-        return turn_as_dict(self, children)
+        return turn_as_dict(self, children, checked(without))
 
     def _repr_html_(self) -> str:
         return waterfall(self)

@@ -7,8 +7,19 @@ import time
 from collections.abc import Sequence
 
 import click
-from turntrace_analysis import EVERY_TURN, Filter, InputError, Reader, Turn, default_folder, last_turn, turns_since
+from turntrace_analysis import (
+    EVERY_TURN,
+    Filter,
+    InputError,
+    Reader,
+    Turn,
+    Without,
+    default_folder,
+    last_turn,
+    turns_since,
+)
 from turntrace_analysis.reading.files import files_in
+from turntrace_analysis.scanning import Census
 
 from turntrace_cli.reading import warn
 from turntrace_cli.views.terminal import Line, Terminal, fit
@@ -48,9 +59,17 @@ class Follower:
         else:
             turns = turns_since(reader, min(self._since, horizon))
         self._since = horizon
+        if before is None:  # later polls see only the newest turns, which may well lack a key
+            self._check_keys(turns)
         turns = [turn for turn in turns if self.wanted.matches(turn)]
         self.running = [turn for turn in turns if turn.root.outcome == "running"]
         return self._new(turns)
+
+    def _check_keys(self, turns: list[Turn]) -> None:
+        census = Census(self.wanted.keys)
+        for turn in turns:
+            census.count(turn)
+        census.check_keys()
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -83,7 +102,7 @@ def _awaits_parent(turn: Turn) -> bool:
     return bool(root.parent_id) and root.parent is None and root.type != "interaction"
 
 
-def follow(follower: Follower, as_json: bool, colour: bool | None, fold: bool) -> None:
+def follow(follower: Follower, as_json: bool, colour: bool | None, fold: bool, without: Without) -> None:
     """Runs until it is interrupted."""
     terminal = Terminal(sys.stdout, colour)
     live_lines = printed = 0
@@ -91,13 +110,13 @@ def follow(follower: Follower, as_json: bool, colour: bool | None, fold: bool) -
         while True:
             ended = follower.poll()
             if as_json:
-                click.echo("".join(text for turn in ended for text in turns_as_json([turn])), nl=False)
+                click.echo("".join(text for turn in ended for text in turns_as_json([turn], without)), nl=False)
             else:
                 if live_lines:
                     sys.stdout.write(f"\x1b[{live_lines}F\x1b[J")
                 for turn in ended:
                     separator = rule(terminal.width) if printed else []
-                    terminal.write([*separator, *turn_lines(turn, terminal.width, fold)])
+                    terminal.write([*separator, *turn_lines(turn, terminal.width, fold, without)])
                     printed += 1
                 if terminal.is_screen:
                     live = _live(follower.running, terminal)

@@ -44,6 +44,9 @@ def _read_ending(draft: Draft, turn: Span, *, has_logs: bool) -> None:
     """A turn that is interrupted does not say so, and the request that was cut off leaves no span."""
     steps = [step for step in turn.children if step.type in ("llm_request", "tool") and step.start < turn.end]
     turn.unreported = (*(() if steps else ("model",)), *(() if has_logs else ("hook",)))
+    # After an HTTP 400 it tries again with fewer features, and keeps only the last attempt's span.
+    if any(step.type == "llm_request" and step.failure and step.failure.http_status == "400" for step in steps):
+        turn.partly_reported = ("model",)
     last = max(steps, key=lambda step: step.end, default=None)
     if last is None or last.type != "tool" or turn.outcome != "completed":
         return

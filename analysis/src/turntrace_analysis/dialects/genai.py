@@ -3,7 +3,7 @@
 from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import Draft
 from turntrace_analysis.facts import TOTALS
-from turntrace_analysis.spans import AGENT, WORKFLOW
+from turntrace_analysis.spans import AGENT, SUCCEEDED, WORKFLOW, Span
 
 _DETAILS = "gen_ai.client.inference.operation.details"  # a log record, which can have the usage that a span lacks
 
@@ -12,12 +12,22 @@ def _revise(draft: Draft) -> None:
     for span in draft.spans:
         if span.type == "tool" and "tools/call " in span.name:  # an MCP client has the tool only in the span's name
             span.name = span.name.partition("tools/call ")[2]
+        if span.dialect is dialect and span.outcome == "completed" and _names_an_error(span):
+            span.outcome = "failed"
     for log in draft.logs:
         request = draft.find(log.span_id) if log.name == _DETAILS else None
         if request and request.call and not request.call.is_reported:
             for fact in TOTALS:
                 counts = (log.attributes.get(key) for key in dialect.keys[fact])
                 setattr(request.call, fact, next((count for count in counts if type(count) is int), None))
+
+
+def _names_an_error(span: Span) -> bool:
+    """The conventions have `error.type` only for a failure, but not every library sets the status with it."""
+    record = span.record
+    if record.status and record.status.code in SUCCEEDED:
+        return False
+    return any(each.key == "error.type" and each.value and each.value.string_value for each in record.attributes or ())
 
 
 dialect = Dialect(

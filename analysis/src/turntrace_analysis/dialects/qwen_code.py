@@ -20,6 +20,8 @@ def _safe_facts(name: str, attributes: dict[str, Any], text: str) -> dict[str, A
 
 def _revise(draft: Draft) -> None:
     for span in own_spans(draft, dialect):
+        if span.type == "interaction":
+            span.partly_reported = ("hook",)  # only those around a tool have a span
         tool = span.parent
         if span.type == "llm_request" and tool and tool.type == "tool" and span.start >= tool.end:
             draft.move(span, tool.parent)  # for a summary of the finished tool, which nobody waits for

@@ -3,6 +3,7 @@
 from typing import Any
 
 from turntrace_analysis.facts import TOTALS
+from turntrace_analysis.measures.causes import Without, duration_of, time_of
 from turntrace_analysis.measures.headline import headline
 from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.rows import Row
@@ -28,7 +29,7 @@ def usage_json(usage: Usage) -> dict[str, Any]:
     }
 
 
-def turn_as_dict(turn: MeasuredTurn, children: bool = True) -> dict[str, Any]:
+def turn_as_dict(turn: MeasuredTurn, children: bool = True, without: Without = None) -> dict[str, Any]:
     root, within = turn.root, turn.within
     nodes = {row.span: _node(row, root) for row in (turn.rows if children else turn.rows[:1])}
     nodes[root] |= {
@@ -36,10 +37,11 @@ def turn_as_dict(turn: MeasuredTurn, children: bool = True) -> dict[str, Any]:
         "session_id": turn.session_id,
         "labels": dict(turn.labels),
         "start_unix_nano": str(root.start),
-        "summary": headline(turn),
+        "duration_ms": milliseconds(duration_of(turn, without)),
+        "summary": headline(turn, without),
         "invoker": turn.invoker_ids and dict(zip(("trace_id", "span_id"), turn.invoker_ids, strict=True)),
         "within": within and {"name": within.name, "duration_ms": milliseconds(within.request.duration)},
-        "time_ms": {name: milliseconds(nanos) for name, nanos in turn.split.by_category.items()},
+        "time_ms": {name: milliseconds(nanos) for name, nanos in time_of(turn, without).items()},
         "model_ms": {name: milliseconds(nanos) for name, nanos in turn.model_time.items()},
         "unreported": list(turn.unreported),
     }

@@ -83,6 +83,11 @@ def duration_of(turn: MeasuredTurn, without: Without = None) -> int:
     return turn.root.duration - (turn.split.by_category[without] if without else 0)
 
 
+def time_of(turn: MeasuredTurn, without: Without = None) -> dict[str, int]:
+    """By category. It adds up to `duration_of`."""
+    return turn.split.by_category | {without: 0} if without else turn.split.by_category
+
+
 def span_duration(span: Span, without: Without) -> int:
     if not without or (not span.children and span.category != without):
         return span.end - span.start

@@ -2,9 +2,20 @@
 
 from typing import NamedTuple
 
-from turntrace_analysis.spans import CATEGORIES, CATEGORY_OF, FOREIGN, SCOPES, UNCOUNTED, UNTYPED, Span, ancestors_of
+from turntrace_analysis.spans import (
+    CATEGORIES,
+    CATEGORY_OF,
+    CONSUMER_KINDS,
+    FOREIGN,
+    SCOPES,
+    SERVER_KINDS,
+    UNCOUNTED,
+    UNTYPED,
+    Span,
+    ancestors_of,
+)
 
-_SERVER_KINDS = frozenset({2, 5, "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER"})
+_REQUEST_KINDS = SERVER_KINDS | CONSUMER_KINDS
 _UNKNOWN_PRODUCER = ("user", "hook")
 
 
@@ -57,7 +68,7 @@ def within(root: Span) -> Within | None:
     line = [root]
     while (parent := line[-1].parent) is not None:
         line.append(parent)
-        if parent.record.kind in _SERVER_KINDS:
+        if parent.record.kind in _REQUEST_KINDS:
             break
     request = line[-1]
     if root.duration >= request.duration / 2:

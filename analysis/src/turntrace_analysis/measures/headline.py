@@ -3,6 +3,7 @@
 from collections import Counter
 
 from turntrace_analysis.measures import words
+from turntrace_analysis.measures.causes import Without, duration_of, time_of
 from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.model_time import request_of
 from turntrace_analysis.spans import UNTYPED, Span
@@ -24,10 +25,12 @@ _ENDINGS = {
 }
 
 
-def headline(turn: MeasuredTurn) -> str:
-    root, time = turn.root, turn.split.by_category
+def headline(turn: MeasuredTurn, without: Without = None) -> str:
+    root, time, duration = turn.root, time_of(turn, without), duration_of(turn, without)
     ending = _ENDINGS.get(root.outcome, f"The turn was {root.outcome}.")
-    if not root.duration:
+    if duration < root.duration:
+        ending = f"That leaves out {words.duration(root.duration - duration)} of waiting for people. {ending}"
+    if not duration:
         return f"It took no measurable time. {ending}".rstrip()
     category, nanos = max(time.items(), key=lambda item: item[1])
     retry = turn.model_time["retry"]
@@ -35,9 +38,11 @@ def headline(turn: MeasuredTurn) -> str:
         nanos, verdict = retry, f"went to {_retries(turn)}"
     elif category == "other" and turn.unreported:
         verdict = f"is not accounted for: {words.unreported(turn.unreported)}"
+    elif category == "other" and root.partly_reported:
+        verdict = f"is not accounted for: some {words.unreported(root.partly_reported)}"
     else:
         verdict = f"went to {_cause(turn, category)}"
-    return f"{words.duration(nanos)} of {words.duration(root.duration)} {verdict}. {ending}".rstrip()
+    return f"{words.duration(nanos)} of {words.duration(duration)} {verdict}. {ending}".rstrip()
 
 
 def _cause(turn: MeasuredTurn, category: str) -> str:

@@ -80,15 +80,10 @@ def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:
         call.cache_write_tokens or 0,
         call.reasoning_tokens or 0,
         cost or 0.0,
-        0 if has_both or (has_counts and _is_embedding(call)) else 1,
+        0 if has_both or (has_counts and call.is_embedding) else 1,  # an embedding has no output to count
         1 if is_incomplete else 0,
         1 if has_counts else 0,
         0 if cost is None else 1,
         1 if call.is_total and not has_requests else 0,
         0 if call.cache_read_tokens is None else call.input_tokens or 0,
     )
-
-
-def _is_embedding(call: Call) -> bool:
-    """It has no output to count."""
-    return (call.billing or {}).get("operation") == "embeddings" or "embed" in (call.model or "")

@@ -10,7 +10,8 @@ from turntrace_analysis.dialect import Dialect
 from turntrace_analysis.draft import IN_ORDER, Draft, Log
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.spans import AGENT, DUPLICATE, SCOPES, UNTYPED, WORKFLOW, Span, walk
-from turntrace_analysis.tree import calls, duplicates, placing
+from turntrace_analysis.tree import calls, duplicates, orphans, placing
+from turntrace_analysis.tree.clocks import align_clocks
 from turntrace_analysis.tree.continuations import merge_continuations
 from turntrace_analysis.tree.groups import Group, by_group, joints_of, resolve
 from turntrace_analysis.tree.interpret import Interpreted, interpret, interpret_log
@@ -49,11 +50,15 @@ def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
 
     # Only one exact producer, in one process and with no call inside another, is taken at its word.
     if not (habits.is_exact and interpreted.has_one_source) or _has_nested_calls(draft):
+        align_clocks(draft.spans)
         draft.sort()
+        calls.forget_zeros(draft.spans)
         calls.merge_nested(draft)
         duplicates.merge_duplicates(draft)
         placing.place_by_time(draft)
         resolve_workflows(draft)
+        orphans.adopt(draft)
+        placing.lift_tools_that_hold_turns(draft)
         placing.mark_incidental(draft.spans)
         calls.settle_totals(draft.spans)
     placing.detach_background_runs(draft)

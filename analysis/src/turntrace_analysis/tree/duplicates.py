@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import msgspec
 
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENTS, Span, ancestors_of, nearest_above
+from turntrace_analysis.spans import AGENTS, Call, Span, ancestors_of, nearest_above
 from turntrace_analysis.tree.calls import combined
 
 _SLACK_NS = 5_000_000
 _SLACK_SHARE = 0.2
+_ESTIMATE_SHARE = 0.1  # by which an estimate of a prompt's tokens may be off
 _NEIGHBOURS = 16  # how many spans on either side, by start, can be a span's twin without sharing an id
 _SIDES = ("input_tokens", "output_tokens")
 _WORK = AGENTS | {"tool", "llm_request"}
@@ -155,13 +156,24 @@ def _is_same(one: Span, other: Span) -> bool:
     if _id_of(one) and _id_of(other):
         # Producers count the cache or the reasoning in their own ways, but rarely both.
         return _id_of(one) == _id_of(other) and len(differing) < 2 and (one.type != "tool" or _same_name(one, other))
-    if "output_tokens" in differing or not _same_name(one, other):
+    if "output_tokens" in differing or not _same_name(one, other) or not _may_have_one_prompt(one.call, other.call):
         return False
-    if one.is_exact and other.is_exact and one.record.scope == other.record.scope:
-        return not _distance(one, other)  # else they are two workers that do the same at the same time
     has_same_counts = not differing and all(span.call and span.call.output_tokens for span in (one, other))
     is_served = one.type == "tool" and one.record.resource != other.record.resource and (one.is_mcp or other.is_mcp)
-    return _nearly_coincide(one, other) or ((has_same_counts or is_served) and _one_covers_other(one, other))
+    is_exact, has_evidence = one.is_exact and other.is_exact, has_same_counts or is_served
+    if one.record.scope == other.record.scope and (is_exact or (one.record.scope and not has_evidence)):
+        return not _distance(one, other)  # else they are two workers that do the same at the same time
+    return _nearly_coincide(one, other) or (has_evidence and _one_covers_other(one, other))
+
+
+def _may_have_one_prompt(one: Call | None, other: Call | None) -> bool:
+    """One library may leave the cache out of its count, or estimate it."""
+    if not (one and one.input_tokens and other and other.input_tokens):
+        return True
+    larger = one if one.input_tokens > other.input_tokens else other
+    cached = (larger.cache_read_tokens or 0) + (larger.cache_write_tokens or 0)
+    least, most = sorted((one.input_tokens, other.input_tokens))
+    return least >= (1 - _ESTIMATE_SHARE) * (most - cached)
 
 
 def _same_name(one: Span, other: Span) -> bool:

@@ -8,13 +8,12 @@ from turntrace_export.otlp import Attribute, LogRecord, Record, hex_id, plain
 
 from turntrace_analysis.draft import Log
 from turntrace_analysis.failures import WITHHELD
-from turntrace_analysis.spans import FOREIGN, Call, Span
+from turntrace_analysis.spans import FOREIGN, SUCCEEDED, Call, Span
 from turntrace_analysis.tree.layouts import Layout, source_for
 from turntrace_analysis.tree.registry import producer_of, source_of
 from turntrace_analysis.tree.values import Billing, count_at, number_at, text_at, value_at
 
 _FAILED = frozenset({2, "2", "STATUS_CODE_ERROR", "ERROR", "Error"})
-_SUCCEEDED = frozenset({1, "1", "STATUS_CODE_OK"})
 _OPERATIONS = frozenset({"chat", "generate_content", "text_completion", "embeddings", "execute_tool"})
 
 
@@ -108,7 +107,7 @@ def _read_ending(span: Span, attributes: list[Attribute], layout: Layout) -> Non
         return
     status = span.record.status
     # Anyone's attribute can look like a convention's, so that does not overrule the status OK.
-    has_succeeded = status is not None and status.code in _SUCCEEDED and not span.swept
+    has_succeeded = status is not None and status.code in SUCCEEDED and not span.swept
     for at, outcomes, is_producers in layout.outcomes:
         outcome = outcomes.get((text_at(attributes, at) or "").lower())
         if outcome and (is_producers or not has_succeeded):

@@ -41,7 +41,7 @@ def _put_calls_under_agents(draft: Draft) -> None:
     for owner, agents in empty.items():
         taken = defaultdict(list)
         unspent = {agent: agent.call.input_tokens for agent in agents if agent.call and agent.call.input_tokens}
-        for span, around in _enclosing(loose[owner], agents):
+        for span, around in enclosing(loose[owner], agents):
             fitting = [agent for agent in around if _may_hold(agent, span, holders["tool"], cut_off)]
             if fitting:
                 tokens = (span.call and span.call.input_tokens) or 0
@@ -92,7 +92,7 @@ def _put_agents_under_tools(draft: Draft) -> None:
     tools = [span for span in spans if span.type == "tool" and span not in hosts]
     pairs = [
         (agent.name not in tool.name, tool.duration - agent.duration, agent.span_id, tool.span_id, agent, tool)
-        for agent, around in _enclosing(agents, tools)
+        for agent, around in enclosing(agents, tools)
         for tool in around
         if agent.duration >= _FILLS * tool.duration or (agent.name and agent.name in tool.name)
     ]
@@ -116,7 +116,7 @@ def _end_requests_at_their_tools(spans: list[Span]) -> None:
         children = parent.children if parent else []
         requests = [span for span in children if span.type == "llm_request" and not span.is_exact]
         inside = defaultdict(list)
-        for tool, around in _enclosing([span for span in children if span.type == "tool"], requests):
+        for tool, around in enclosing([span for span in children if span.type == "tool"], requests):
             if len(around) == 1 and tool.start > around[0].start:
                 inside[around[0]].append(tool)
         for request, tools in inside.items():
@@ -124,7 +124,19 @@ def _end_requests_at_their_tools(spans: list[Span]) -> None:
                 request.end = min(request.end, tools[0].start)
 
 
-def _enclosing(inner: list[Span], outer: list[Span]) -> list[tuple[Span, list[Span]]]:
+def lift_tools_that_hold_turns(draft: Draft) -> None:
+    """A request that is in no turn, but holds one through a tool, would be counted nowhere."""
+    tools = [span for span in draft.spans if span.type == "tool" and span.parent and span.parent.type == "llm_request"]
+    if not tools:
+        return
+    agent_above = nearest_above(draft.spans, AGENTS)
+    holds_agent = ancestors_of([span for span in draft.spans if span.type in AGENTS])
+    for tool in tools:
+        if tool.parent and tool in holds_agent and not agent_above[tool]:
+            draft.move(tool, tool.parent.parent)
+
+
+def enclosing(inner: list[Span], outer: list[Span]) -> list[tuple[Span, list[Span]]]:
     """Each of the inner spans, in order of start, with those of the outer ones whose time includes its own."""
     waiting = sorted(outer, key=_BY_START, reverse=True)
     running: list[Span] = []

@@ -80,9 +80,21 @@ def _link_attempts(spans: list[Span]) -> None:
         taken_until = 0
         for failed in sorted((step for step in steps if _is_failed_request(step)), key=attrgetter("end")):
             at = max(taken_until, bisect_left(steps, max(failed.end, failed.start + 1), key=_BY_START))
-            if at < len(steps) and steps[at].type == "llm_request":
+            if at < len(steps) and steps[at].type == "llm_request" and _repeats(steps[at], failed):
                 failed.retried_at = steps[at].start
                 taken_until = at + 1
+
+
+def _repeats(request: Span, failed: Span) -> bool:
+    """Another model can stand in for the one that failed, unless its job is another, or the agent had moved on."""
+    if request.name == failed.name:
+        return True
+    if request.call and failed.call and request.call.is_embedding != failed.call.is_embedding:
+        return False
+    siblings = failed.parent.children if failed.parent else []
+    at = bisect_left(siblings, failed.end, key=_BY_START)
+    gap = request.start - failed.end
+    return not any(step.end <= request.start and step.duration > gap / 2 for step in siblings[at : at + 1])
 
 
 def _is_failed_request(span: Span) -> bool:

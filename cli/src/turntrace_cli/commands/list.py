@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import click
 import msgspec
-from turntrace_analysis import Filter, Turn, Without, duration_of, milliseconds, scan, words
+from turntrace_analysis import Filter, Turn, Without, duration_of, scan, words
 
 from turntrace_cli import options
 from turntrace_cli.reading import open_reader
@@ -86,18 +86,10 @@ def _entries(without: Without, as_json: bool, turns: Iterator[Turn]) -> list[_En
             bool(turn.invoker_ids),
             turn.stray,
             turn.root.outcome == "failed",
-            _as_json(turn, without) if as_json else Cells.of(turn, without),
+            msgspec.json.encode(turn.to_dict(children=False, without=without)) if as_json else Cells.of(turn, without),
         )
         for turn in turns
     ]
-
-
-def _as_json(turn: Turn, without: Without) -> bytes:
-    node = turn.to_dict(children=False)
-    if without:
-        node["duration_ms"] = milliseconds(duration_of(turn, without))
-        node["time_ms"][without] = 0.0
-    return msgspec.json.encode(node)
 
 
 def _print_json(turns: list[bytes]) -> None:

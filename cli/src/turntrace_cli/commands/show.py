@@ -48,7 +48,9 @@ def command(
             raise click.UsageError("--follow cannot be used with --slowest, or on standard input.")
         from turntrace_cli import following
 
-        following.follow(following.Follower(paths, everything, wanted), as_json, colour, fold=not no_fold)
+        following.follow(
+            following.Follower(paths, everything, wanted), as_json, colour, fold=not no_fold, without=without
+        )
         return
     reader = open_reader(paths)
     turns: Iterable[Turn]
@@ -61,10 +63,10 @@ def command(
         click.echo(str(answer), err=as_json)
         turns = []
     if as_json:
-        sys.stdout.writelines(turns_as_json(turns))
+        sys.stdout.writelines(turns_as_json(turns, without))
     else:
         turns = _slowest_first(list(turns), without) if slowest else turns
-        print_turns(turns, sys.stdout, colour=colour, fold=not no_fold)
+        print_turns(turns, sys.stdout, colour=colour, fold=not no_fold, without=without)
 
 
 def _slowest_first(turns: list[Turn], without: Without) -> list[Turn]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from turntrace_analysis import UNTYPED, Span, Turn, Usage, Within, advise, with_launched, words
+from turntrace_analysis import UNTYPED, Span, Turn, Usage, Within, Without, advise, with_launched, words
+from turntrace_analysis.measures.headline import headline
 
 from turntrace_cli.views.categories import category_lines
 from turntrace_cli.views.layout import paragraph
@@ -12,21 +13,27 @@ from turntrace_cli.views.waterfall import Waterfall, invocation_kind
 
 
 def print_turns(
-    turns: Iterable[Turn], stream: IO[str], *, colour: bool | None = None, width: int | None = None, fold: bool = True
+    turns: Iterable[Turn],
+    stream: IO[str],
+    *,
+    colour: bool | None = None,
+    width: int | None = None,
+    fold: bool = True,
+    without: Without = None,
 ) -> None:
     """Prints turns as `turntrace show` does, in the order given. Colour and width default to what suits the stream."""
     terminal = Terminal(stream, colour, width)
     for number, turn in enumerate(turns):
         separator = rule(terminal.width) if number else []
-        terminal.write([*separator, *turn_lines(turn, terminal.width, fold)])
+        terminal.write([*separator, *turn_lines(turn, terminal.width, fold, without)])
 
 
 def rule(width: int) -> list[Line]:
     return [[], [("─" * width, "dim")]]
 
 
-def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
-    yield from paragraph(turn.summary, "bold", width)
+def turn_lines(turn: Turn, width: int, fold: bool = True, without: Without = None) -> Iterator[Line]:
+    yield from paragraph(headline(turn, without), "bold", width)
     if turn.within:
         yield from paragraph(_surroundings(turn, turn.within), "", width)
     yield from ([(text, "dim")] for text in flow(_identity(turn), width))
@@ -40,7 +47,8 @@ def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
     ]
     yield from ([(text.rjust(width), "dim")] for text in flow(legend, width))
     yield []
-    yield from category_lines(turn.split.by_category, width, turn.model_time, turn.unreported)
+    time = {name: nanos for name, nanos in turn.split.by_category.items() if name != without}
+    yield from category_lines(time, width, turn.model_time, turn.unreported)
     yield []
     yield from ([(text, "")] for text in flow(words.usage_parts(turn.usage), width))
     turns = with_launched([turn])
@@ -50,7 +58,7 @@ def turn_lines(turn: Turn, width: int, fold: bool = True) -> Iterator[Line]:
             total.add(each.usage)
         parts = [f"with {words.count(len(turns) - 1, 'linked subagent')}: {words.tokens(total)}", words.cost(total)]
         yield from ([(text, "")] for text in flow(parts, width))
-    if turn.root.outcome != "running" and (findings := advise([turn]).findings):
+    if turn.root.outcome != "running" and (findings := advise([turn], without=without).findings):
         yield []
         yield from paragraph(f"To save {findings[0].saving}: {findings[0].message}", "", width)
 
