@@ -100,9 +100,9 @@ def turntrace_configure(config: Config) -> None:
 
 
 @hookimpl
+@turntrace.only_for(lambda span_type: span_type.name == "tool")
 def turntrace_span_start(span: Span) -> None:
-    if span.type.name == "tool":
-        note_real_tool(span)
+    note_real_tool(span)
 
 
 @hookimpl

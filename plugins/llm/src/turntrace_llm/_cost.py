@@ -20,7 +20,7 @@ def expect_request(request: Span) -> None:
 def priced_usage(request: Span) -> dict[str, float]:
     """The counts of a request that is ending, with its cost if that is known. The cost is also set on the span."""
     usage = counts_of(request.fields)
-    cost = cost_of(request.fields, request.end_time / 1e9, request.config.settings.get("prices"))
+    cost = cost_of(request.fields, request.end_time / 1e9, request.config.settings.get("prices"), usage)
     if cost is not None:
         usage["cost_usd"] = cost.usd
         if cost.incomplete:

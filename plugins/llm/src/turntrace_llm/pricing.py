@@ -36,11 +36,17 @@ class Cost(NamedTuple):
     source: Literal["app", "response", "prices", "list"]
 
 
-def cost_of(call: Mapping[str, Any], at: float | None = None, prices: Prices | None = None) -> Cost | None:
+def cost_of(
+    call: Mapping[str, Any],
+    at: float | None = None,
+    prices: Prices | None = None,
+    counts: Mapping[str, float] | None = None,
+) -> Cost | None:
     """The cost of a call that was made at a Unix time, or None if it is unknown.
 
     `call` has the fields of an `llm_request`. The first of these decides: a cost that the app set, one that the
-    response reported, `prices`, and the list price of the provider that was called.
+    response reported, `prices`, and the list price of the provider that was called. A caller that has
+    `counts_of(call)` already may pass it as `counts`.
     """
     recorded, source = call.get("cost_usd"), call.get("cost_source")
     if recorded is not None and _is_amount(recorded):
@@ -52,8 +58,8 @@ def cost_of(call: Mapping[str, Any], at: float | None = None, prices: Prices | N
         return Cost(recorded, bool(call.get("cost_incomplete")), source)  # type: ignore[arg-type]
     at = time.time() if at is None else at
     if call.get("billed_parts") and (parts := _billed_parts(call)):
-        return _sum([_cost_of_part(part, at, prices) for part in parts])
-    return _cost_of_part(call, at, prices)
+        return _sum([_cost_of_part(part, counts_of(part), at, prices) for part in parts])
+    return _cost_of_part(call, counts_of(call) if counts is None else counts, at, prices)
 
 
 def price(model: str | None, provider: str | None, usage: Mapping[str, float], at: float | None = None) -> float | None:
@@ -101,10 +107,11 @@ def _sum(costs: list[Cost | None]) -> Cost | None:
     return Cost(round(sum(cost.usd for cost in known), 12), incomplete, source)
 
 
-def _cost_of_part(part: Mapping[str, Any], at: float, prices: Prices | None) -> Cost | None:
+def _cost_of_part(
+    part: Mapping[str, Any], counts: Mapping[str, float], at: float, prices: Prices | None
+) -> Cost | None:
     if (reported := part.get("reported_cost_usd")) is not None and _is_amount(reported):
         return Cost(reported, False, "response")
-    counts = counts_of(part)
     if not _add_up(counts):
         return None
     names = [name if type(name) is str else None for name in map(part.get, _LISTED_BY)]
