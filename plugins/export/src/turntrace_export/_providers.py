@@ -9,9 +9,9 @@ from turntrace import Config, warn_once
 
 from ._endpoint import Endpoint
 from ._output import Output
+from ._sampling import OwnIds, WithInvoker
 from ._settings import folder_of, wants_recording
-from ._tap import HostTap
-from ._tracer import OwnProvider
+from ._tap import HostTap, OwnTap
 from ._variables import OtlpVariables, snapshot
 
 if TYPE_CHECKING:
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 
 _FLUSH_SECONDS = 10
 _EXIT_SECONDS = 2
+
+
+class OwnProvider(TracerProvider):
+    def __init__(self, output: Output) -> None:
+        super().__init__(id_generator=OwnIds(), shutdown_on_exit=False, active_span_processor=OwnTap(output))
+        self.sampler = WithInvoker(self.sampler)
 
 
 class Providers:

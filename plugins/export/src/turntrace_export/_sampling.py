@@ -32,7 +32,7 @@ class WithInvoker(Sampler):
 
     def __init__(self, usual: Sampler) -> None:
         self._usual = usual
-        self.follows_parent = isinstance(usual, ParentBased)
+        self._follows_parent = isinstance(usual, ParentBased)
         # Before 1.46, a span starts with only the attributes that its sampler hands back.
         self._hands_back = bool(ALWAYS_ON.should_sample(None, 1, "", attributes={"a": 1}).attributes)
 
@@ -47,7 +47,7 @@ class WithInvoker(Sampler):
         trace_state: TraceState | None = None,
     ) -> SamplingResult:
         leader = get_current_span(parent_context).get_span_context()
-        if self.follows_parent and leader.is_valid:
+        if self._follows_parent and leader.is_valid:
             state: TraceState | None = leader.trace_state
         elif invoker := links and _invoker(links):
             leader, state = invoker, None

@@ -38,20 +38,20 @@ class OwnTap(SynchronousMultiSpanProcessor):
     def __init__(self, output: Output) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._output = output
-        self.has_others = False
+        self._has_others = False
 
     def add_span_processor(self, span_processor: SpanProcessor) -> None:
         super().add_span_processor(span_processor)
-        self.has_others = True
+        self._has_others = True
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         _started(self._output, span)
-        if self.has_others:
+        if self._has_others:
             super().on_start(span, parent_context)
 
     def on_end(self, span: ReadableSpan) -> None:
         self._output.take(span)
-        if self.has_others:
+        if self._has_others:
             super().on_end(span)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
