@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import wrapt
+from turntrace_adapterkit.patching import Patch
 
 from examples.scripted_model import ScriptedModel
 from tests.adapters.model_clients.apis import SCRIPT
@@ -112,3 +114,24 @@ def test_no_patch_is_applied_unless_all_of_them_fit(python, tmp_path):
     done = python(opening + TOY.format(">0.1", patches) + "print(toy.one(), adapter.on)")
     assert done.stdout == "1 False\n"
     assert "toy.two has no parameter 'old'" in done.stderr
+
+
+@pytest.mark.parametrize("kind", [lambda function: function, classmethod, staticmethod])
+def test_an_instrumentation_that_came_first_gets_the_same_arguments(kind):
+    class Transport:
+        send = kind(lambda *args: args[-1])
+
+    seen = []
+
+    def theirs(wrapped, instance, args, kwargs):
+        seen.append((instance, args))
+        return wrapped(*args, **kwargs)
+
+    wrapt.wrap_function_wrapper(Transport, "send", theirs)
+    transport = Transport()
+    transport.send("request")
+
+    Patch(Transport, "send", lambda original: lambda *args: original(*args).upper()).apply()
+
+    assert transport.send("request") == "REQUEST"
+    assert seen == [seen[0], seen[0]]

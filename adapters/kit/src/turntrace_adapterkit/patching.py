@@ -97,7 +97,7 @@ def _required(owner: Any, name: str) -> Function:
 def _wrap_method(owner: Any, name: str, wrap: Wrap) -> None:
     """Replace a method with `wrap(method)`, unless that has been done."""
     found = inspect.getattr_static(owner, name)
-    method = found.__func__ if isinstance(found, classmethod | staticmethod) else found
+    method = _as_function(owner, found)
     if type(method) is FunctionType and _made_by.get(method) is wrap:
         return
     wrapper = wrap(method)
@@ -105,7 +105,18 @@ def _wrap_method(owner: Any, name: str, wrap: Wrap) -> None:
         return
     if type(wrapper) is FunctionType:  # a proxy passes for a function with `isinstance`, and needs none of this
         _made_by[functools.update_wrapper(wrapper, method)] = wrap
-    setattr(owner, name, wrapper if found is method else type(found)(wrapper))
+    setattr(owner, name, found.__class__(wrapper) if isinstance(found, classmethod | staticmethod) else wrapper)
+
+
+def _as_function(owner: Any, found: Any) -> Any:
+    """What a class or a module holds, as a function that takes `self` or `cls` like any other argument."""
+    is_proxy = type(found) is not found.__class__
+    if not (is_proxy and isinstance(owner, type)):
+        return found.__func__ if isinstance(found, classmethod | staticmethod) else found
+    # Another instrumentation came first. Its proxy tells `self` from the other arguments only once it is bound.
+    if isinstance(found, classmethod):
+        return functools.wraps(found.__func__)(lambda cls, /, *args, **kw: found.__get__(None, cls)(*args, **kw))
+    return found.__get__(None, owner)
 
 
 def _each_subclass(base: Any, visit: Callable[[type], object]) -> None:
