@@ -155,11 +155,12 @@ _OPENINFERENCE = {
         llm.invocation_parameters tool.parameters tool.json_schema tool.description tool_call.function.arguments
         retrieval.documents embedding.embeddings embedding.text embedding.vector reranker.query
         reranker.input_documents reranker.output_documents image.url audio.url audio.transcript
-        crew_tasks crew_agents crew_inputs
+        crew_tasks crew_agents crew_inputs crew_key task_key tool.cache_function agno.tools
     """,
     "safe": """
         openinference.span.kind openinference.project.name llm.model_name llm.system llm.provider
         embedding.model_name reranker.model_name graph.node.id graph.node.name graph.node.parent_id
+        llm.request.model_name llm.response.model_name
     """,
     "measure": "llm.token_count.* llm.cost.* llm.usage.*",
     "namespace": "llm.*",
@@ -188,6 +189,11 @@ _GOOGLE_ADK = {
         gcp.vertex.agent.tool_response gcp.vertex.agent.data
     """,
     "namespace": "gcp.vertex.*",
+}
+
+_STRANDS = {
+    "content": "gen_ai.agent.tools gen_ai.tool.json_schema",
+    "word": "gen_ai.event.start_time gen_ai.event.end_time",
 }
 
 _LANGFUSE_AND_MLFLOW = {
@@ -221,6 +227,7 @@ _PRODUCERS = (
     _OPENLLMETRY,
     _LITELLM,
     _GOOGLE_ADK,
+    _STRANDS,
     _LANGFUSE_AND_MLFLOW,
     _LOGFIRE_AND_PYDANTIC_AI,
 )
