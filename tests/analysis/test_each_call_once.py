@@ -158,6 +158,19 @@ def test_a_span_that_names_our_request_as_the_same_call_is_no_turn():
     assert (totals["turns"], usage_of(totals)) == (1, (2, 200, 20))
 
 
+def test_a_request_of_a_loop_that_gives_way_stands_in_the_step_that_made_it():
+    agent = genai("invoke_agent a", 0, 1000)
+    steps = [raw("step", 1, 600, agent), raw("step", 601, 999, agent)]
+    inferred = loop(steps[0])
+    theirs = [
+        genai("chat gpt-4o", 2, 201, steps[0], {"turntrace.same_call_as": inferred[1]["spanId"]}),
+        genai("execute_tool search", 400, 600, steps[0]),
+        genai("chat gpt-4o", 602, 901, steps[1], {"turntrace.same_call_as": inferred[3]["spanId"]}),
+    ]
+    [turn] = read(by("framework", agent, *steps, *theirs), by("turntrace", *inferred))
+    assert time_of(turn) == {"model": 390, "tool": 200, "other": 410}
+
+
 def test_a_library_that_wraps_each_request_of_an_inferred_turn_adds_no_call():
     counts = {"llm.token_count.prompt": 100, "llm.token_count.completion": 10}
     first, second = (

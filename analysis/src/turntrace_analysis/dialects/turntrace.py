@@ -27,6 +27,7 @@ def _revise(draft: Draft) -> None:
                 span.unreported = tuple(CATEGORY_OF[name] for name in off if name in _MEASURE_A_CATEGORY)
     if inferred:
         _give_way(draft, inferred)
+        _put_requests_where_they_ran(draft)
 
 
 def _give_way(draft: Draft, inferred: list[Span]) -> None:
@@ -43,6 +44,19 @@ def _give_way(draft: Draft, inferred: list[Span]) -> None:
             draft.retype(loop, "subagent")
         else:
             draft.mark_duplicate(loop, agent)
+
+
+def _put_requests_where_they_ran(draft: Draft) -> None:
+    """A request of a loop that gave way stands right under the agent, beside the framework's step that made it."""
+    for twin in [span for span in draft.spans if span.type == DUPLICATE]:
+        request = draft.find(str(twin.attributes.get("turntrace.same_call_as")))
+        if request is None or request.parent is None or request.parent is twin.parent:
+            continue
+        step = twin.parent
+        while step is not None and step is not request and step is not request.parent:
+            step = step.parent
+        if step is request.parent:
+            draft.move(request, twin.parent)
 
 
 dialect = Dialect(
