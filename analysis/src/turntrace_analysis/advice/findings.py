@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from importlib.metadata import entry_points
@@ -85,7 +86,8 @@ class _Memory(msgspec.Struct, gc=False):
 
     start: int
     trace_id: str
-    value: Any
+    value: bytes
+    """Pickled, which takes half the memory of the objects."""
     gains: tuple[str, ...]
     """The names of the findings that count this turn already."""
 
@@ -135,12 +137,13 @@ class Advice:
         for kind, advisor in installed().items():
             try:
                 value = advisor.remember(turn) if advisor.remember else None
+                pickled = None if value is None else pickle.dumps(value)
             except Exception as error:
                 self.broken[kind] = repr(error)
                 continue
-            if value is not None:
+            if pickled:
                 names = tuple(name for its_kind, name in gains if its_kind == kind)
-                self.memories[kind, session].append(_Memory(turn.root.start, turn.trace_id, value, names))
+                self.memories[kind, session].append(_Memory(turn.root.start, turn.trace_id, pickled, names))
 
     def _add_changes_between_turns(self) -> None:
         """This waits until all turns are there, as they come in any order."""
@@ -149,8 +152,9 @@ class Advice:
             changes_between = installed()[kind].changes_between
             memories.sort(key=attrgetter("start", "trace_id"))
             try:
-                for earlier, later in pairwise(memories):
-                    for change in changes_between(earlier.value, later.value) if changes_between else ():
+                remembered = ((memory, pickle.loads(memory.value)) for memory in memories)
+                for (_, before), (later, after) in pairwise(remembered):
+                    for change in changes_between(before, after) if changes_between else ():
                         saving, usd = self._saving((kind, change.name)), change.saves_usd
                         saving.evidence.update(change.evidence)
                         if usd:
