@@ -130,3 +130,20 @@ def test_an_errors_type_tells_of_a_failure_unless_the_status_is_ok(status, outco
     root = agent(0, 1000)
     tool = genai("execute_tool t", 0, 1000, root, {"error.type": "TimeoutError"}, status={"code": status})
     assert read(by("app", root, tool))[0]["children"][0]["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("model", "more", "counts"),
+    [
+        ("gpt-4o", {"total_tokens": 1050, "cache_read.input_tokens": 400, "reasoning_tokens": 20}, (1000, 50)),
+        ("claude-sonnet-4-5", {"total_tokens": 1450, "cache_read.input_tokens": 400}, (1400, 50)),
+        ("grok-4", {"total_tokens": 1070, "reasoning_tokens": 20}, (1000, 70)),
+        ("grok-4", {"reasoning_tokens": 300}, (1000, 350)),
+        ("gemini-2.5-flash", {"total_tokens": "2050"}, (1000, 1050)),
+        ("gemini-2.5-flash", {"total_tokens": "many"}, (1000, 50)),
+    ],
+)
+def test_cache_and_reasoning_that_a_library_counts_apart_are_added(model, more, counts):
+    root = agent(0, 1000)
+    request = chat(0, 1000, root, model=model, **{f"gen_ai.usage.{key}": value for key, value in more.items()})
+    assert usage_of(read(by("app", root, request))[0]) == (1, *counts)

@@ -36,6 +36,7 @@ FACTS = frozenset(
         *BILLING,
         *TIMING,
         "uncached_input_tokens",  # for a producer that counts the cache apart from the input
+        "total_tokens",  # it tells whether a producer counts the cache or the reasoning apart
         "cost_usd",
         "model",
         "provider",

@@ -77,6 +77,7 @@ dialect = Dialect(
             "gen_ai.usage.reasoning_tokens",
             "thoughts_token_count",
         ],
+        "total_tokens": ["gen_ai.usage.total_tokens"],
         "cost_usd": ["cost_usd", "gen_ai.usage.cost", "gen_ai.cost.total_cost", "operation.cost"],
         "time_to_first_chunk": ["gen_ai.response.time_to_first_chunk"],
         "tool": ["gen_ai.tool.name", "tool.name", "tool_name"],

@@ -78,6 +78,7 @@ dialect = Dialect(
         "cache_read_tokens": ["llm.token_count.prompt_details.cache_read"],
         "cache_write_tokens": ["llm.token_count.prompt_details.cache_write"],
         "reasoning_tokens": ["llm.token_count.completion_details.reasoning"],
+        "total_tokens": ["llm.token_count.total"],
         "cost_usd": ["llm.cost.total"],
         "tool": ["tool.name"],
         "call_id": ["tool.id", "tool_call.id"],

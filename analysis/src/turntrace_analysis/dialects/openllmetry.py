@@ -14,6 +14,7 @@ dialect = Dialect(
     types={"AgentExecutor.task": WORKFLOW, "LangGraph.task": WORKFLOW},
     keys={
         "reasoning_tokens": ["llm.usage.reasoning_tokens"],
+        "total_tokens": ["llm.usage.total_tokens"],
         "tool": ["gen_ai.tool.name", "traceloop.entity.name"],
         "agent": ["gen_ai.agent.name", "traceloop.entity.name"],
         "session_id": ["traceloop.association.properties.session_id", "traceloop.association.properties.thread_id"],

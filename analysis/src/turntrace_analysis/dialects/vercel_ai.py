@@ -49,6 +49,7 @@ dialect = Dialect(
         "cache_read_tokens": ["ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"],
         "cache_write_tokens": ["ai.usage.inputTokenDetails.cacheWriteTokens"],
         "reasoning_tokens": ["ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"],
+        "total_tokens": ["ai.usage.totalTokens"],
         "time_to_first_token_ms": ["ai.response.msToFirstChunk"],
         "tool": ["ai.toolCall.name"],
         "call_id": ["ai.toolCall.id"],

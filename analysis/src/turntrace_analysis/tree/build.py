@@ -13,6 +13,7 @@ from turntrace_analysis.spans import AGENT, DUPLICATE, SCOPES, UNTYPED, WORKFLOW
 from turntrace_analysis.tree import calls, duplicates, orphans, placing
 from turntrace_analysis.tree.clocks import align_clocks
 from turntrace_analysis.tree.continuations import merge_continuations
+from turntrace_analysis.tree.counts import settle_counts
 from turntrace_analysis.tree.groups import Group, by_group, joints_of, resolve
 from turntrace_analysis.tree.interpret import Interpreted, interpret, interpret_log
 from turntrace_analysis.tree.layouts import Layout
@@ -52,7 +53,7 @@ def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
     if not (habits.is_exact and interpreted.has_one_source) or _has_nested_calls(draft):
         align_clocks(draft.spans)
         draft.sort()
-        calls.forget_zeros(draft.spans)
+        settle_counts(draft.spans)
         calls.merge_nested(draft)
         duplicates.merge_duplicates(draft)
         placing.place_by_time(draft)

@@ -12,15 +12,6 @@ from turntrace_analysis.tree.retries import note_attempts
 _BARRIERS = AGENTS | {"tool", "tool.execution", WORKFLOW}
 
 
-def forget_zeros(spans: list[Span]) -> None:
-    """No call has an empty prompt. Some libraries write zeros where they got no counts, as from a stream."""
-    for span in spans:
-        call = span.call
-        if call and call.input_tokens == 0 and not call.output_tokens and call.cost_usd is None and not span.is_exact:
-            for field in TOTALS:
-                setattr(call, field, None)
-
-
 def merge_nested(draft: Draft) -> None:
     """Makes one call of the spans that wrap one another with no tool or agent between them."""
     for span in draft.spans:
