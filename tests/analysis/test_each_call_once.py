@@ -135,6 +135,35 @@ def loop(parent=None):
     return [root, ours(10, 200, root), tool, ours(700, 900, root)]
 
 
+def test_what_the_app_traced_during_an_inferred_tool_stands_under_it():
+    request = raw("POST /chat", 0, 1000)
+    theirs = [request, raw("sign in", 1, 9, request), raw("SELECT", 250, 650, request)]
+
+    [turn] = read(by("turntrace", *loop(request)), by("app", *theirs))
+
+    assert [node["name"] for node in turn["children"][1]["children"]] == ["SELECT"]
+    assert time_of(turn) == {"model": 390, "tool": 500}
+
+
+def test_among_inferred_tools_that_ran_at_once_none_gets_what_the_app_traced():
+    request = raw("POST /chat", 0, 1000)
+    spans = loop(request)
+    spans.append(span("tool", 200, 700, spans[0], "fetch", {"gen_ai.tool.call.id": "c2", **INFERRED}))
+
+    [turn] = read(by("turntrace", *spans), by("app", request, raw("SELECT", 250, 650, request)))
+
+    assert [node["children"] for node in turn["children"]] == [[]] * 4
+
+
+@pytest.mark.parametrize("key", ["user.id", "enduser.id"])
+def test_a_turn_has_the_user_of_the_request_that_it_ran_in(key):
+    request = raw("POST /chat", 0, 1000, keys={key: "ann"})
+
+    [group] = as_json("stats", "--by", "user", spans=[request, *loop(request)])["groups"]
+
+    assert group["key"] == "ann"
+
+
 def test_an_inferred_turn_and_its_tools_are_shown_as_inferred():
     [turn] = read(by("turntrace", *loop()))
     assert (turn["inferred"], turn["children"][1]["inferred"], turn["unreported"]) == (True, True, ["user", "hook"])

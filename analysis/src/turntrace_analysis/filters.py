@@ -12,7 +12,7 @@ from turntrace_export.otlp import plain
 
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.measures import words
-from turntrace_analysis.spans import SCOPES
+from turntrace_analysis.spans import SCOPES, Span
 from turntrace_analysis.suggestions import did_you_mean
 from turntrace_analysis.turn import Turn
 
@@ -31,7 +31,7 @@ def values_of(turn: Turn, key: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, _built_in_values(turn, key))))
     if key in turn.labels:
         return (turn.labels[key],)
-    value = _attributes_of(turn).get("user.id" if key == "user" else key)
+    value = _user_of(turn) if key == "user" else _attributes_of(turn).get(key)
     values = value if isinstance(value, list) else [value]
     return tuple(dict.fromkeys(_as_text(each) for each in values if each is not None))
 
@@ -52,6 +52,17 @@ def _built_in_values(turn: Turn, key: str) -> list[str | None]:
         return [datetime.fromtimestamp(turn.root.start // 10**9).strftime(TIME_FORMATS[key])]
     except (ValueError, OverflowError, OSError):
         return []
+
+
+def _user_of(turn: Turn) -> object:
+    """An app that is traced already names the user on its request's span, above the turn."""
+    span: Span | None = turn.root
+    while span is not None:
+        attributes = span.attributes
+        if (user := attributes.get("user.id", attributes.get("enduser.id"))) is not None:
+            return user
+        span = span.parent
+    return _attributes_of(turn).get("user.id")
 
 
 def attribute_keys(turn: Turn) -> list[str]:

@@ -21,6 +21,7 @@ def place_by_time(draft: Draft) -> None:
         _put_calls_under_agents(draft)
         _put_agents_under_tools(draft)
     _end_requests_at_their_tools(draft.spans)
+    _put_work_under_inferred_tools(draft)
 
 
 def _put_calls_under_agents(draft: Draft) -> None:
@@ -122,6 +123,24 @@ def _end_requests_at_their_tools(spans: list[Span]) -> None:
         for request, tools in inside.items():
             if request.end - max(tool.end for tool in tools) <= _CLOSING * request.duration:
                 request.end = min(request.end, tools[0].start)
+
+
+def _put_work_under_inferred_tools(draft: Draft) -> None:
+    """An inferred tool was never current, so the queries and requests that it made stand beside it, or its turn."""
+    tools = defaultdict(list)
+    for span in draft.spans:
+        if span.type == "tool" and span.inferred and (turn := span.parent):
+            tools[turn].append(span)
+            if turn.inferred and turn.parent:
+                tools[turn.parent].append(span)
+    if not tools:
+        return
+    holds_typed = ancestors_of([span for span in draft.spans if span.type not in FOREIGN])
+    for parent, candidates in tools.items():
+        beside = [span for span in parent.children if span.type == UNTYPED and span not in holds_typed]
+        for span, around in enclosing(beside, candidates):
+            if len(around) == 1:  # among tools that ran at once, nothing says whose it is
+                draft.move(span, around[0])
 
 
 def lift_tools_that_hold_turns(draft: Draft) -> None:
