@@ -147,3 +147,9 @@ def test_cache_and_reasoning_that_a_library_counts_apart_are_added(model, more, 
     root = agent(0, 1000)
     request = chat(0, 1000, root, model=model, **{f"gen_ai.usage.{key}": value for key, value in more.items()})
     assert usage_of(read(by("app", root, request))[0]) == (1, *counts)
+
+
+def test_a_span_of_no_known_type_is_named_if_it_took_the_time():
+    root = inference("CHAIN", "rag", 0, 2600)
+    [turn] = read(by("app", root, inference("RETRIEVER", "retrieve", 0, 2000, root), chat(2050, 2550, root)))
+    assert turn["summary"] == "2.0 s of 2.6 s went to the span retrieve."

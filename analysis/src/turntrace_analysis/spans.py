@@ -188,6 +188,11 @@ class Span(msgspec.Struct, eq=False):
         return False
 
     @property
+    def says_background(self) -> bool:
+        """Whether it is an agent whose producer says that nobody waited for it."""
+        return self.fact("invocation_kind") in ("background", "fork")
+
+    @property
     def is_mcp(self) -> bool:
         return any(attribute.key == "mcp.method.name" for attribute in self.record.attributes or ())
 

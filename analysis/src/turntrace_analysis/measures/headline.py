@@ -6,6 +6,7 @@ from turntrace_analysis.measures import words
 from turntrace_analysis.measures.causes import Without, duration_of, time_of
 from turntrace_analysis.measures.measured_turn import MeasuredTurn
 from turntrace_analysis.measures.model_time import request_of
+from turntrace_analysis.measures.rows import Row
 from turntrace_analysis.spans import UNTYPED, Span
 
 # For each category, the words for one named cause, and for the category as a whole.
@@ -16,6 +17,7 @@ _CAUSES = {
     "tool": ("running the tool {}", "running tools"),
     "other": ("", "the agent's own work, outside any model call, wait, hook or tool"),
 }
+_MOST = 0.75
 _ENDINGS = {
     "running": "The turn is still running.",
     "lost": "The turn never finished: its process died.",
@@ -36,6 +38,8 @@ def headline(turn: MeasuredTurn, without: Without = None) -> str:
     retry = turn.model_time["retry"]
     if category == "model" and retry >= max({**time, "model": nanos - retry}.values()):
         nanos, verdict = retry, f"went to {_retries(turn)}"
+    elif category == "other" and (step := _step_with_most_of(turn, nanos)):
+        nanos, verdict = step.own, f"went to the span {step.span.name[:60]}"
     elif category == "other" and turn.unreported:
         verdict = f"is not accounted for: {words.unreported(turn.unreported)}"
     elif category == "other" and root.partly_reported:
@@ -43,6 +47,12 @@ def headline(turn: MeasuredTurn, without: Without = None) -> str:
     else:
         verdict = f"went to {_cause(turn, category)}"
     return f"{words.duration(nanos)} of {words.duration(duration)} {verdict}. {ending}".rstrip()
+
+
+def _step_with_most_of(turn: MeasuredTurn, other: int) -> Row | None:
+    """Another library's span, such as a retriever's, that explains the time outside the known categories."""
+    steps = (row for row in turn.rows[1:] if row.span.type == UNTYPED and row.span.category == "other")
+    return next((row for row in steps if row.own > other * _MOST and not row.span.children), None)
 
 
 def _cause(turn: MeasuredTurn, category: str) -> str:

@@ -11,6 +11,7 @@ from turntrace_analysis.draft import IN_ORDER, Draft, Log
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.spans import AGENT, DUPLICATE, SCOPES, UNTYPED, WORKFLOW, Span, walk
 from turntrace_analysis.tree import calls, duplicates, orphans, placing
+from turntrace_analysis.tree.background import detach_background_runs
 from turntrace_analysis.tree.clocks import align_clocks
 from turntrace_analysis.tree.continuations import merge_continuations
 from turntrace_analysis.tree.counts import settle_counts
@@ -62,7 +63,7 @@ def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
         placing.lift_tools_that_hold_turns(draft)
         placing.mark_incidental(draft.spans)
         calls.settle_totals(draft.spans)
-    placing.detach_background_runs(draft)
+    detach_background_runs(draft)
     ordered = draft.spans
     find_retries(ordered)
     turns = find_turns(draft)

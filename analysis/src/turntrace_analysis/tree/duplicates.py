@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
 
 import msgspec
 
 from turntrace_analysis.draft import Draft
 from turntrace_analysis.spans import AGENTS, Call, Span, ancestors_of, nearest_above
+from turntrace_analysis.tree.ancestry import Ancestry
 from turntrace_analysis.tree.calls import combined
 
 _SLACK_NS = 5_000_000
@@ -90,7 +90,7 @@ def _merge_side_by_side(draft: Draft, types: frozenset[str]) -> None:
     if len(by_writer) < 2:
         return
     writer_of = {span: writer for writer, spans in by_writer.items() for span in spans}
-    tree = _Ancestry(draft.spans)
+    tree = Ancestry(draft.spans)
     pairs = [
         (one, other)
         for one, other in _candidates(list(writer_of))
@@ -213,54 +213,12 @@ def _nearly_coincide(one: Span, other: Span) -> bool:
     return _distance(one, other) <= max(_SLACK_NS, _SLACK_SHARE * max(one.duration, other.duration))
 
 
-class _Ancestry:
-    """Answers in constant time whether one span was beneath another when this was made."""
-
-    def __init__(self, spans: list[Span]) -> None:
-        self.agent_above = nearest_above(spans, AGENTS)
-        self._size = dict.fromkeys(spans, 1)
-        for span in reversed(spans):
-            if span.parent:
-                self._size[span.parent] += self._size[span]
-        self._number: dict[Span, int] = {}  # as in a depth-first walk
-        for first, siblings in self._families(spans):
-            for span in siblings:
-                self._number[span] = first
-                first += self._size[span]
-
-    def _families(self, spans: list[Span]) -> Iterator[tuple[int, list[Span]]]:
-        yield 0, [span for span in spans if span.parent is None]
-        for span in spans:
-            yield self._number[span] + 1, span.children
-
-    def are_in_line(self, one: Span, other: Span) -> bool:
-        return one is other or self._holds(one, other) or self._holds(other, one)
-
-    def may_be_twins(self, one: Span, other: Span) -> bool:
-        """Nested spans have been seen to, and the calls of two agents that run side by side are their own."""
-        agent, other_agent = self.agent_above[one], self.agent_above[other]
-        are_apart = (
-            agent and other_agent and one.trace_id == other.trace_id and not self.are_in_line(agent, other_agent)
-        )
-        return not are_apart and not self.are_in_line(one, other)
-
-    def stands_better(self, one: Span, other: Span) -> bool:
-        """Whether the first is further down the same branch, or in an agent while the second is in none."""
-        agent, other_agent = self.agent_above[one], self.agent_above[other]
-        if agent is not other_agent:
-            return agent is not None and (other_agent is None or self._holds(other_agent, agent))
-        return one.parent is not None and (other.parent is None or self._holds(other.parent, one.parent))
-
-    def _holds(self, upper: Span, lower: Span) -> bool:
-        return 0 < self._number[lower] - self._number[upper] < self._size[upper]
-
-
-def _merit(span: Span, tree: _Ancestry) -> tuple[bool, bool, bool, int, str]:
+def _merit(span: Span, tree: Ancestry) -> tuple[bool, bool, bool, int, str]:
     is_reported = span.call is not None and span.call.is_reported
     return span.is_exact, tree.agent_above[span] is not None, is_reported, span.duration, span.span_id
 
 
-def _replace(draft: Draft, twin: Span, keeper: Span, tree: _Ancestry) -> None:
+def _replace(draft: Draft, twin: Span, keeper: Span, tree: Ancestry) -> None:
     _take_over(keeper, twin)
     if keeper.holds(twin) or twin.holds(keeper):  # since an earlier merge
         draft.mark_duplicate(twin, twin.parent)
@@ -286,7 +244,7 @@ def _drop_inferred_tools(draft: Draft) -> None:
     if not inferred:
         return
     real = sorted((span for span in draft.spans if span.type == "tool" and not span.inferred), key=lambda s: s.start)
-    tree = _Ancestry(draft.spans)
+    tree = Ancestry(draft.spans)
     taken = set()
     for guess in inferred:
         for at in range(bisect_left(real, guess.start - _SLACK_NS, key=lambda span: span.start), len(real)):

@@ -1,14 +1,12 @@
 """Time decides where parents mislead."""
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from operator import attrgetter
 
 from turntrace_analysis.draft import Draft
 from turntrace_analysis.spans import AGENTS, DUPLICATE, FOREIGN, UNTYPED, Span, ancestors_of, nearest_above
+from turntrace_analysis.tree.clocks import ROUNDING_NS
 
-_SLACK_NS = 2_000_000  # some producers keep only whole milliseconds
-_CLOCK_SKEW_NS = 1_000_000_000  # by which two machines may well differ
 _FILLS = 0.75  # the share of a tool's time from which an agent that ran meanwhile is taken to be its work
 _CLOSING = 0.05  # the share of a request after its tools, up to which it is taken to have waited for them
 _WORK = frozenset({"llm_request", "tool"})
@@ -161,10 +159,10 @@ def enclosing(inner: list[Span], outer: list[Span]) -> list[tuple[Span, list[Spa
     running: list[Span] = []
     found = []
     for span in sorted(inner, key=_BY_START):
-        while waiting and waiting[-1].start <= span.start + _SLACK_NS:
+        while waiting and waiting[-1].start <= span.start + ROUNDING_NS:
             running.append(waiting.pop())
-        running = [each for each in running if each.end + _SLACK_NS >= span.start]
-        found.append((span, [each for each in running if each.end + _SLACK_NS >= span.end and _overlap(each, span)]))
+        running = [each for each in running if each.end + ROUNDING_NS >= span.start]
+        found.append((span, [each for each in running if each.end + ROUNDING_NS >= span.end and _overlap(each, span)]))
     return found
 
 
@@ -185,66 +183,3 @@ def mark_incidental(spans: list[Span]) -> None:
             in_exact.add(span)
         elif span not in holds_typed:
             span.incidental = True
-
-
-def detach_background_runs(draft: Draft) -> None:
-    """A run that its tool started and did not wait for is a linked turn of its own."""
-    agents = [span for span in draft.spans if span.parent and span.type in AGENTS]
-    suspects = [agent for agent in agents if not agent.is_exact or _may_be_background(agent)]
-    if not suspects:
-        return
-    owners, agent_above = nearest_above(draft.spans, _OWNERS), nearest_above(draft.spans, AGENTS)
-    work_ends = _last_work(draft.spans)
-    work_starts = defaultdict(list)
-    for span in sorted(draft.spans, key=_BY_START):
-        if span.type in _WORK:
-            work_starts[agent_above[span]].append(span.start)
-    for agent in suspects:
-        tool, launcher = owners[agent], agent_above[agent]
-        if tool is None or agent.background:
-            continue
-        if not _says_background(agent):
-            if tool.type != "tool" or not _outlasts(agent, tool):
-                continue
-            if not agent.is_exact and launcher and agent.end <= launcher.end + _SLACK_NS:
-                if work_ends.get(agent, 0) <= tool.end + _SLACK_NS and agent.end >= launcher.end - _SLACK_NS:
-                    agent.end = max(agent.start, tool.end)  # its work was done, but its span was closed with the rest
-                    continue
-                if not _went_on_meanwhile(work_starts[launcher], agent):
-                    continue  # a hand-off, which the turn did wait for
-        agent.invoker_ids = tool.trace_id, tool.span_id
-        draft.move(agent, None)
-
-
-def _may_be_background(agent: Span) -> bool:
-    parent = agent.parent
-    while parent and parent.type not in _OWNERS:
-        parent = parent.parent
-    return _says_background(agent) or (parent is not None and agent.end > parent.end)
-
-
-def _says_background(agent: Span) -> bool:
-    return agent.fact("invocation_kind") in ("background", "fork")
-
-
-def _outlasts(agent: Span, tool: Span) -> bool:
-    """A tool that was cut off, or that is not over, may well have been waiting."""
-    if tool.outcome != "completed" or agent.outcome == "cancelled":
-        return False
-    overhang = agent.end - tool.end
-    if agent.record.resource != tool.record.resource and agent.duration <= tool.duration:
-        return overhang > _CLOCK_SKEW_NS
-    return overhang > _SLACK_NS and (agent.is_exact or overhang > agent.duration / 10)
-
-
-def _last_work(spans: list[Span]) -> dict[Span | None, int]:
-    """For each span, when the last model call or tool beneath it ended."""
-    ends: dict[Span | None, int] = {}
-    for span in reversed(spans):
-        end = max(ends.get(span, 0), span.end if span.type in _WORK else 0)
-        ends[span.parent] = max(ends.get(span.parent, 0), end)
-    return ends
-
-
-def _went_on_meanwhile(work_starts: list[int], agent: Span) -> bool:
-    return bisect_right(work_starts, agent.start) < bisect_left(work_starts, agent.end)
