@@ -23,8 +23,10 @@ class Failure(NamedTuple):
     @classmethod
     def read(cls, attributes: Mapping[str, Any], status_message: str | None) -> "Failure":
         def text(*keys: str) -> str:
-            values = (attributes.get(key) for key in keys)
-            return next((str(value) for value in values if type(value) in (str, int) and value != WITHHELD), "")
+            for key in keys:
+                if type(value := attributes.get(key)) in (str, int) and value != WITHHELD:
+                    return str(value)
+            return ""
 
         error_type = text("error.type", "exception.type").removeprefix("_OTHER")
         messages = status_message, attributes.get("exception.message"), attributes.get("error")

@@ -28,9 +28,9 @@ class Group:
         self.errors = 0
         self.usage = Usage()
 
-    def add(self, span: Span, duration: int, usage: Usage | None) -> None:
+    def add(self, duration: int, usage: Usage | None, has_failed: bool) -> None:
         self.durations.append(duration)
-        if span.has_failed:
+        if has_failed:
             self.errors += 1
         if usage is not None:
             self.usage.add(usage)
@@ -63,11 +63,11 @@ class ModelGroup(Group):
         """The output tokens of the calls that succeeded, which took `generating` nanoseconds."""
         self.generating = 0
 
-    def add_call(self, request: Span, call: Call, usage: Usage) -> None:
+    def add_call(self, request: Span, call: Call, usage: Usage, has_failed: bool) -> None:
         if call.is_total:  # an agent's time is not the model's
             self.usage.add(usage)
             return
-        self.add(request, request.end - request.start, usage)
+        self.add(request.end - request.start, usage, has_failed)
         since = call.last_attempt_at or request.start
         if call.first_token_at is not None and (first_token := first_token_at(request)):
             self.first_tokens.append(max(0, first_token - since))
@@ -112,7 +112,7 @@ class TurnGroup(Group):
             if category != without:
                 self.time[category] += nanos
         if not turn.invoker_ids:
-            self.add(turn.root, duration_of(turn, without), None)
+            self.add(duration_of(turn, without), None, turn.root.has_failed)
 
     def merge(self, other: Self) -> None:
         super().merge(other)

@@ -18,6 +18,7 @@ from turntrace_analysis.spans import BUILT_IN, CATEGORIES
 from turntrace_analysis.turn import Turn
 
 TABLES = ("models", "tools", "hooks", "subagents", "custom_types")
+_FAILURES = frozenset({"failed", "lost"})
 _WENT_TO = {
     "model": "waiting for the model",
     "user": "waiting for people",
@@ -87,19 +88,20 @@ class Totals:
         self._add_spans(turn)
 
     def _add_spans(self, turn: Turn) -> None:
-        by_type, without, has_failure = self._by_type, self.without, False
+        by_type, without = self._by_type, self.without
+        # Most turns have no failure, and then no span need be asked for its own.
+        has_failure = bool([span for span in turn.spans if span.outcome in _FAILURES])
         for row in turn.rows:
             span = row.span
+            has_failed = has_failure and span.has_failed
             if span.type in by_type:
                 duration = span_duration(span, without) if without else span.end - span.start
-                by_type[span.type][span.name].add(span, duration, row.total_usage)
+                by_type[span.type][span.name].add(duration, row.total_usage, has_failed)
             elif span.type not in BUILT_IN:
-                self.custom_types[span.type].add(span, span_duration(span, without), row.total_usage)
+                self.custom_types[span.type].add(span_duration(span, without), row.total_usage, has_failed)
             call = span.call
-            if call and row.usage is not None and (not call.is_total or call.is_reported):
-                self.models[call.model or ""].add_call(span, call, row.usage)
-            if span.outcome in ("failed", "lost"):
-                has_failure = True
+            if call is not None and row.usage is not None and (not call.is_total or call.is_reported):
+                self.models[call.model or ""].add_call(span, call, row.usage, has_failed)
         if has_failure:
             self.failures.add(turn)
 

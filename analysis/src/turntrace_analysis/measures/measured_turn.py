@@ -94,6 +94,6 @@ class MeasuredTurn:
 
 def measure_together(turns: Sequence[MeasuredTurn]) -> None:
     """Works out one figure for all the turns before the next, which keeps its code in the processor's cache."""
-    for figure in ("split", "rows", "model_time"):
+    for figure in ("split", "rows", "model_time", "unreported"):
         for turn in turns:
             getattr(turn, figure)

@@ -22,20 +22,21 @@ class Row(msgspec.Struct):
 def rows_of(spans: list[Span], split: Split) -> list[Row]:
     """`spans` are a turn's, each parent before its children."""
     own = split.own.get
-    rows = {span: Row(span, own(span, 0)) for span in spans}
-    root = spans[0]
-    for span, row in reversed(rows.items()):
-        total = row.total_usage
-        if span.call:
-            row.usage = usage_of(span.call, span.start, total is not None)
+    rows = []
+    beneath: dict[Span | None, Usage] = {}
+    for span in reversed(spans):
+        usage, total = None, beneath.get(span)
+        if span.call is not None:
+            usage = usage_of(span.call, span.start, total is not None)
             if total is None:
-                total = row.total_usage = row.usage
+                total = usage
             else:
-                total.add(row.usage)
-        if total is not None and span is not root and span.parent is not None:
-            above = rows[span.parent]
-            if above.total_usage is None:
-                above.total_usage = total.copy()
+                total.add(usage)
+        if total is not None:
+            if span.parent in beneath:
+                beneath[span.parent].add(total)
             else:
-                above.total_usage.add(total)
-    return list(rows.values())
+                beneath[span.parent] = total.copy()
+        rows.append(Row(span, own(span, 0), usage, total))
+    rows.reverse()
+    return rows

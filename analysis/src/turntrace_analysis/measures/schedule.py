@@ -17,7 +17,7 @@ Stretch = tuple[int, int, Span]
 # Which of two children of a tool with the very same times is taken to lie inside the other.
 _INNERMOST_FIRST = {"tool.blocked_on_user": 0, "subagent": 2, "tool.execution": 3, "hook": 4, UNTYPED: 5}
 _STEPS_OF_A_TOOL = frozenset({"tool.execution", "tool.blocked_on_user", "subagent"})
-_START = attrgetter("start")
+_START, _END = attrgetter("start"), attrgetter("end")
 _COMPARED = 8  # of a tool's running children of one type, how many of the latest are looked into
 
 
@@ -41,28 +41,36 @@ def schedule_of(parent: Span, children: list[Span], retried: list[Span] | None =
     """In order of time. `retried` are failed requests, which also claim the wait until their next attempt."""
     schedule = []
     busy_until = children[0].start
-    overlap = False
+    overlapping = []
     for child in children:
         start, end = child.start, child.end
         if end > start and child.type not in UNCOUNTED and not child.background:
             schedule.append((start, end, child))
             if start < busy_until:
-                overlap = True
-            busy_until = end
-    if not overlap and not retried:
+                overlapping.append(child)
+            if end > busy_until:
+                busy_until = end
+    if not overlapping and not retried:
         return schedule
-    claims = list(_claims(parent, [child for _, _, child in schedule]))
+    # The children that ran alone, before the first overlap or after the last, simply keep their time.
+    since = -math.inf if retried else min(map(_START, overlapping))
+    until = math.inf if retried else max(map(_END, overlapping))
+    rivals = [child for start, end, child in schedule if end > since and start < until]
+    claims = list(_claims(parent, rivals, [child for _, _, child in schedule if child.type == "tool"]))
     claims += (_claim(_BEFORE_RETRY, failed, failed.end, failed.retried_at or 0) for failed in retried or ())
-    return _compete([claim for claim in claims if claim.end > claim.start], in_tool=parent.type == "tool")
+    return [
+        *[stretch for stretch in schedule if stretch[1] <= since],
+        *_compete([claim for claim in claims if claim.end > claim.start], in_tool=parent.type == "tool"),
+        *[stretch for stretch in schedule if stretch[0] >= until],
+    ]
 
 
 def _claim(rank: int, child: Span, start: int, end: int) -> _Claim:
     return _Claim(rank, -child.end, child.start, child.span_id, start, end, child)
 
 
-def _claims(parent: Span, children: list[Span]) -> Iterator[_Claim]:
+def _claims(parent: Span, children: list[Span], tools: list[Span]) -> Iterator[_Claim]:
     deadline = math.inf if parent.outcome == "cancelled" else parent.end + GRACE_NS  # it was cut off while waiting
-    tools = [child for child in children if child.type == "tool"]
     executions = sorted(step.start for tool in tools for step in tool.children if step.type == "tool.execution")
     for child in children:
         rank = _OUTLASTING if child.end > deadline else _AWAITED

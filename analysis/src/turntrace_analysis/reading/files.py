@@ -10,7 +10,6 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, NamedTuple
 
 from turntrace_export.files import Kind, parse
@@ -110,7 +109,7 @@ class File:
         if self._copy:
             self._copy.seek(0)
             return contextlib.nullcontext(self._copy)
-        return Path(self.path).open("rb", buffering=0)
+        return open(self.path, "rb", buffering=0)
 
     def read(self, at: int, length: int) -> bytes:
         try:

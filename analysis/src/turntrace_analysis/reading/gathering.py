@@ -35,10 +35,12 @@ def survey(block: Block) -> Survey:
     data = block.read()
     groups = skim(data)
     if groups is not None and all(is_grouped_by_trace(resource, scope) for resource, scope, _ in groups):
-        stubs = [stub for _, _, stubs in groups for stub in stubs]
-        spellings = {stub.trace_id for stub in stubs}
-        last_end = max([stub.end_time_unix_nano or 0 for stub in stubs], default=0)
-        calling = {_name(scope) for _, scope, stubs in groups if any(map(_may_be_a_call, stubs))}
+        spellings = {stub.trace_id for _, _, stubs in groups for stub in stubs}
+        last_end = max([stub.end_time_unix_nano or 0 for _, _, stubs in groups for stub in stubs], default=0)
+        calling: set[str] = set()
+        for _, scope, stubs in groups:
+            if _name(scope) not in calling and any(map(_may_be_a_call, stubs)):
+                calling.add(_name(scope))
         return Survey([hex_id(spelling, 32) for spelling in spellings], (), last_end, calling)
     spans, logs = decode_all(data, lambda line, cause: None)
     keys = {hex_id(span.trace_id, 32) for span in spans} | set(filter(None, map(log_key, logs)))

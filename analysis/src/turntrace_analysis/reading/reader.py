@@ -232,3 +232,4 @@ def _one_by_one(batches: Iterator[list[Trace]], measure: bool) -> Iterator[Trace
         for trace in batch:
             for span in trace.spans:
                 span.parent = None
+        batch.clear()  # now, so that the next batch reuses memory that is still in the processor's cache

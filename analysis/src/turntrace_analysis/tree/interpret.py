@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
+import msgspec
 from turntrace_export.otlp import Attribute, LogRecord, Record, hex_id, plain
 
 from turntrace_analysis.draft import Log
@@ -17,7 +17,7 @@ _FAILED = frozenset({2, "2", "STATUS_CODE_ERROR", "ERROR", "Error"})
 _OPERATIONS = frozenset({"chat", "generate_content", "text_completion", "embeddings", "execute_tool"})
 
 
-class Interpreted(NamedTuple):
+class Interpreted(msgspec.Struct):
     spans: list[Span]
     layouts: set[Layout]
     has_one_source: bool
@@ -60,13 +60,14 @@ def _span(record: Record, attributes: list[Attribute], layout: Layout) -> Span:
     name = None
     for at in layout.name:
         value = attributes[at].value
-        if value and value.string_value and value.string_value != WITHHELD:
-            name = value.string_value
+        if value is not None and (text := value.string_value) and text != WITHHELD:
+            name = text
             break
     if layout.hook_name is not None and (hook_name := text_at(attributes, layout.hook_name)):
         name = hook_name if not name or hook_name.startswith(name) else f"{name} {hook_name}"
     end, status = record.end_time_unix_nano or 0, record.status
     start = record.start_time_unix_nano or end
+    has_failed = status is not None and status.code in _FAILED
     span = Span(
         hex_id(record.span_id, 16),
         hex_id(record.parent_span_id, 16),
@@ -74,7 +75,7 @@ def _span(record: Record, attributes: list[Attribute], layout: Layout) -> Span:
         name or _own_name(record.name, layout.type),
         start,
         end if end > start else start,
-        record.unfinished or ("lost" if not end else "failed" if status and status.code in _FAILED else "completed"),
+        record.unfinished or ("lost" if not end else "failed" if has_failed else "completed"),
         layout.category,
         record,
         [],

@@ -7,8 +7,8 @@ import functools
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from operator import itemgetter
-from typing import NamedTuple
 
+import msgspec
 from turntrace_export.otlp import Attribute
 
 from turntrace_analysis.dialect import Dialect
@@ -96,7 +96,7 @@ def _find(keys: tuple[str, ...], patterns: Iterable[str]) -> int | None:
 _layout = functools.lru_cache(maxsize=_CACHED)(Layout)
 
 
-class _Seen(NamedTuple):
+class _Seen(msgspec.Struct):
     keys: list[str]
     deciding_in: Callable[[list[Attribute]], object]
     """Picks the attributes that can give a type."""
@@ -113,10 +113,9 @@ class Source:
 
     def layout(self, span_name: str, attributes: list[Attribute]) -> Layout:
         keys = [attribute.key for attribute in attributes]
-        if seen := self._last.get((span_name, len(keys))):
-            its_keys, deciding_in, deciding, layout = seen
-            if keys == its_keys and deciding_in(attributes) == deciding:
-                return layout
+        seen = self._last.get((span_name, len(keys)))
+        if seen is not None and keys == seen.keys and seen.deciding_in(attributes) == seen.deciding:
+            return seen.layout
         if len(self._last) > _CACHED:
             self._last.clear()
         seen = self._last[span_name, len(keys)] = self._work_out(span_name, keys, attributes)
