@@ -41,8 +41,8 @@ def open_file(browser):
     def open_file(file, **options):
         contexts.append(browser.new_context(**{"viewport": {"width": 1360, "height": 820}} | options))
         page = contexts[-1].new_page()
-        page.on("pageerror", trouble.append)
-        page.on("console", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("console", lambda message: trouble.append(message))
         page.on("request", lambda request: request.url.startswith((file.as_uri(), "data:")) or trouble.append(request))
         page.goto(file.as_uri())
         return page

@@ -14,6 +14,18 @@ def press(page, keys):
         page.keyboard.press(key)
 
 
+def is_firefox(page):
+    return page.context.browser.browser_type.name == "firefox"
+
+
+def tap(target):
+    """Playwright sends no touches to Firefox, so there it is a click."""
+    if is_firefox(target.page):
+        target.click()
+    else:
+        target.tap()
+
+
 def names(page, rows=".row"):
     return page.locator(f"{rows} .name").all_inner_texts()
 

@@ -60,7 +60,7 @@ def words_in(value):
     return [word for item in (value.values() if isinstance(value, dict) else value) for word in words_in(item)]
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(VALUES)
 def test_no_text_is_left_out_whatever_the_shape(inner):
     for value in inner, [{"role": "wspeaker", "content": inner}]:

@@ -141,7 +141,8 @@ def test_a_click_on_a_label_or_a_session_adds_it_to_the_filter(opened):
     page.locator(".chip", has_text="blue sky").first.click()
     page.locator(".chip", has_text="session=s1").first.click()
     expect(page.locator("#filter")).to_have_value('team="blue sky" session=s1')
-    expect(page.locator("#filter-count")).to_have_text("1 of 120")
+    expect(page.locator("#filter-count")).to_have_text("of 120")
+    assert numbers(page) == [1]
 
 
 def test_the_next_turn_is_the_next_in_the_filter_and_its_order(opened):

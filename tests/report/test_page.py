@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.report.pages import SELECTED, drag, expect, names, press, ticks
+from tests.report.pages import SELECTED, drag, expect, is_firefox, names, press, ticks
 from tests.report.traces import Traces, long_turn, otlp, session
 
 HOSTILE = '</script><!--<script>window.hit=1</script><img src=x onerror="window.hit=1">${data}$script&amp;'
@@ -73,6 +73,8 @@ def test_rows_fold_by_key_and_by_mouse(turn):
     assert names(turn, SELECTED) == ["bash"]
     press(turn, "e")
     assert turn.locator(".row").count() == 14
+    turn.locator(f"{SELECTED} .name").dblclick()
+    expect(turn.locator(SELECTED)).to_have_attribute("aria-expanded", "false")
 
 
 def test_search_finds_names_and_attributes_inside_folds_and_restores_them(turn):
@@ -169,6 +171,8 @@ def test_text_is_legible_in_the_systems_scheme_and_t_switches_it(turn, scheme):
     def shade(selector, property):
         return luminance(turn.locator(selector).first.evaluate(f"element => getComputedStyle(element).{property}"))
 
+    if scheme == "dark" and is_firefox(turn):
+        pytest.skip("Playwright cannot set the system's scheme in Firefox")
     turn.emulate_media(color_scheme=scheme)
     assert (shade("html", "backgroundColor") < 0.1) == (scheme == "dark")
     for ground in "html", SELECTED, "#details":

@@ -108,3 +108,15 @@ def test_what_is_not_reported_inferred_or_withheld_is_visible(opened):
     expect(page.locator("#details")).to_contain_text("Withheld for privacy: customer.note.")
     expect(page.locator("#details")).to_contain_text("It was not measured.")
     expect(page.locator(".pairs div", has_text="customer.note").locator("dd")).to_have_text("withheld")
+
+
+def test_the_wait_between_a_failed_request_and_the_next_is_drawn_and_told(opened):
+    traces = Traces()
+    turn = traces.add(None, "interaction", "coder", 0, 10_000)
+    traces.add(turn, "llm_request", "planner", 0, 1000, {"http.response.status_code": 429}, status={"code": 2})
+    traces.add(turn, "llm_request", "planner", 5000, 10_000)
+    page = opened(traces)
+    press(page, "f")
+    expect(page.locator("#details")).to_contain_text("after a wait of 4,000 ms")
+    widths = [page.locator(each).bounding_box()["width"] for each in (f"{SELECTED} .retry", "#axis")]
+    assert round(widths[0] / widths[1], 2) == 0.5

@@ -113,8 +113,10 @@ def _parts(value: Any) -> Iterator[Part]:
 
 def _part(fields: dict[str, Any]) -> Part:
     """What names the part goes into its label, and all else into its text."""
-    if fields.keys() <= {"id", "type", "function"} and isinstance(fields.get("function"), dict):
-        fields = {"id": fields.get("id"), **fields["function"], "type": "tool_call"}  # as OpenAI nests a call
+    function = fields.get("function")
+    if fields.get("type") == "function" and isinstance(function, dict) and function.keys().isdisjoint(fields):
+        del fields["function"]  # OpenAI nests a call's name and arguments
+        fields |= function | {"type": "tool_call"}
     is_text = _is_text(fields)
     keys = [key for key in ("type", "name", "id", "call_id", "tool_use_id") if type(fields.get(key)) is str]
     names = [fields.pop(key).replace("_", " ") if key == "type" else fields.pop(key) for key in keys]

@@ -87,8 +87,10 @@ class TurnData:
         return kept | {"attributes": pairs, "resource": self._tables.resource(span.record.resource)}
 
     def _phases(self, span: Span) -> dict[str, Any]:
-        """Of a model call: its failed attempts, when the last attempt began, and when the first token came."""
+        """Of a model call: its failed attempts, when the last or the next one began, and when the first token came."""
         phases: dict[str, Any] = {}
+        if span.retried_at is not None:
+            phases["retriedAt"] = self._since_start(span.retried_at)
         if call := span.call:
             if call.failed_attempts:
                 phases["attempts"] = [len(call.failed_attempts), safe(words.attempts(call.failed_attempts))]

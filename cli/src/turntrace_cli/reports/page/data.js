@@ -25,6 +25,7 @@
  * @property {boolean} [inferred]
  * @property {[count: number, causes: string]} [attempts] Those that failed.
  * @property {number} [lastAttempt]
+ * @property {number} [retriedAt] On a failed request, when the next began.
  * @property {number} [firstToken]
  * @property {string} [spanName]
  * @property {string} [note]

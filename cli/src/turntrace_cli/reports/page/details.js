@@ -55,7 +55,7 @@ function biggestBeneath(turn, row) {
 /** @param {Row} row */
 function factList(row) {
   const linked = linkedTurn(row);
-  const { attempts, start, lastAttempt, firstToken } = row;
+  const { attempts, start, lastAttempt, retriedAt, firstToken } = row;
   const unowned = row.decides ? "none: all beneath it" : "none: not on the deciding path";
   const retried = lastAttempt === undefined ? "" : `, which took ${precisely(lastAttempt - start)}`;
   /** @type {[string, Child][]} */
@@ -63,6 +63,7 @@ function factList(row) {
     ["Length", `${precisely(row.duration)}, from ${precisely(start)} into the turn`],
     ["Own time", row.held ? precisely(row.held) : unowned],
     ["Retries", attempts && `${counted(attempts[0], "failed attempt")}${retried}: ${attempts[1] || "the cause is not reported"}`],
+    ["Retried", retriedAt !== undefined && `after a wait of ${precisely(Math.max(retriedAt - start - row.duration, 0))}, which counts as its time`],
     ["First token", firstToken !== undefined && `after ${precisely(firstToken - (lastAttempt ?? start))}${attempts ? " of the last attempt" : ""}`],
     ["Usage", linked ? linked.usage : row.usage],
   ];

@@ -52,11 +52,15 @@ export class Overview {
 
   /** @param {Turn | undefined} cameFrom */
   show(cameFrom) {
+    const wasOnTabs = byId("tabs").contains(document.activeElement);
     control("filter").value = settings().filter ?? "";
     this.draw();
     const place = cameFrom ? this.list.turns.indexOf(cameFrom) : -1;
     if (place >= 0) this.list.focus(place);
-    else (this.list.links[0] ?? byId("tabs").querySelector("[aria-current]"))?.focus({ preventScroll: true });
+    else if (wasOnTabs) byId("tabs").querySelector(/** @type {"a"} */ ("a[aria-current]"))?.focus();
+    else this.list.links[0]?.focus({ preventScroll: true });
+    // On a small screen, a link to a tab would otherwise seem to do nothing.
+    if (settings().tab && byId("tabs").getBoundingClientRect().bottom > innerHeight) byId("tabs").scrollIntoView();
   }
 
   draw() {
@@ -64,7 +68,7 @@ export class Overview {
     const { counted: turns, listed, hint, isFiltered, order } = selection;
     const linked = listed.filter((turn) => turn.kind).length;
     byId("list-title").textContent = counted(listed.length - linked, "turn") + (linked ? ` and ${counted(linked, "linked subagent")}` : "");
-    byId("filter-count").textContent = isFiltered ? `${whole(listed.length)} of ${whole(listable.length)}` : "";
+    byId("filter-count").textContent = isFiltered ? `of ${whole(listable.length)}` : "";
     byId("hint").textContent = hint || (turns.length ? "" : "No turn passes the filter.");
     control("order").value = order;
     this.drawPeriod();

@@ -99,6 +99,7 @@ export class Timeline {
       if (row.type === "llm_request" && row.outcome === "failed") box("retry", left, right);
       else if (row.lastAttempt !== undefined) box("retry", left, this.x(Math.min(row.lastAttempt, end)));
     }
+    if (row.retriedAt !== undefined && row.retriedAt > end) box("retry", this.x(end), this.x(row.retriedAt), 3);
     if (row.start < this.from - this.width / 200) add("beyond", `M0 ${MIDDLE}l5 -4v8z`);
     if (end > this.to + this.width / 200) add("beyond", `M${this.pixels} ${MIDDLE}l-5 -4v8z`);
     const frame = { viewBox: `0 0 ${this.pixels} ${2 * MIDDLE}`, preserveAspectRatio: "none" };

@@ -17,7 +17,7 @@ function launchedBy({ invoker, kind, invokerTrace }) {
 function caveatsOf(turn) {
   const { rows } = turn;
   const kinds = Object.entries({
-    "with retries": rows.filter((row) => row.attempts),
+    "with retries": rows.filter((row) => row.attempts || row.retriedAt !== undefined),
     inferred: rows.filter((row) => row.inferred),
     "with values withheld": rows.filter((row) => row.attributes?.some(isWithheld)),
     "with content cut": rows.filter((row) => row.content?.some(({ cut }) => cut)),
