@@ -155,6 +155,7 @@ class Reader:
             "  turntrace run your_agent.py    runs a Python program with tracing on\n"
             "  turntrace.configure()          does the same from inside the program\n"
             "  turntrace listen               receives OTLP from any other agent\n"
+            "A program with its own tracer provider or an OTLP endpoint records only if TURNTRACE_RECORD_DIR is set.\n"
             "If the program sets record_dir, give that folder as the PATH."
         )
 
