@@ -49,6 +49,11 @@ def test_messages_spread_over_attributes_are_put_together_in_order():
     assert content == {"llm.input_messages": [("user", (("", "number 2"),)), ("user", (("", "number 10"),))]}
 
 
+def test_a_conversation_comes_before_other_content():
+    _, content = separate({"tools": '[{"name": "add"}]', "said": '[{"role": "user", "content": "hi"}]'})
+    assert list(content) == ["said", "tools"]
+
+
 KEYS = st.sampled_from(["role", "content", "text", "parts", "type", "id", "name", "function", "messages", "tool_calls"])
 WORDS = st.from_regex(r"w[a-z]{6}", fullmatch=True)
 VALUES = st.recursive(WORDS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4))

@@ -179,8 +179,10 @@ def test_after_leaving_and_going_back_the_controls_and_the_list_agree(opened):
     page = opened(fleet(120))
     page.fill("#filter", "s2")
     page.select_option("#order", "last")
-    page.goto("about:blank")
-    page.evaluate("history.back()")
+    # Playwright loses track of a page that Firefox brings back from its cache, and this keeps the page out of it.
+    page.evaluate("addEventListener('unload', () => {})")
+    page.goto(address(page).split("#")[0] + "?another-page")
+    page.go_back()
     expect(page.locator("#filter")).to_have_value("s2")
     expect(page.locator("#order")).to_have_value("last")
     assert numbers(page) == [102, 52, 2]

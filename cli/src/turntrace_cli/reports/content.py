@@ -35,7 +35,7 @@ class _Number(str):
 
 
 def separate(attributes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Message]]]:
-    """The attributes that are short facts, and the others as messages."""
+    """The attributes that are short facts, and the others as messages, with conversations first."""
     facts: dict[str, Any] = {}
     content: dict[str, list[Message]] = {}
     spread: dict[str, dict[int, dict[str, Any]]] = {}
@@ -50,7 +50,7 @@ def separate(attributes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, l
             facts[key] = value
     for key, numbered in spread.items():
         content[key] = [*content.get(key, ()), *(_message(numbered[number]) for number in sorted(numbered))]
-    return facts, content
+    return facts, dict(sorted(content.items(), key=lambda item: not any(message.role for message in item[1])))
 
 
 def _is_content(key: str, value: str | list[Any] | dict[str, Any]) -> bool:
