@@ -112,6 +112,9 @@ def main() -> None:
     parser.add_argument("--keep", metavar="FOLDER", help="record here, or use what an earlier run recorded here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        # An installed package has its bytecode, so compiling is no part of start-up.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(scratch, "bytecode"))
         folders = []
         for spans in (100, arguments.medium, arguments.large):
             folder = Path(arguments.keep or scratch, str(spans))

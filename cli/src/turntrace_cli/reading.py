@@ -1,5 +1,7 @@
 """A reader that tells the user, on standard error, what it skips and how far it has come."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +12,8 @@ PROGRESS_FROM_BYTES = 32 * 1024**2
 
 
 def open_reader(paths: Sequence[str]) -> Reader:
+    gc.set_threshold(100_000)  # reading makes very many objects, and next to no garbage in cycles
+    atexit.register(gc.freeze)  # or Python looks through them all once more as it exits
     return Reader(paths, on_warning=warn, on_progress=_show_progress)
 
 

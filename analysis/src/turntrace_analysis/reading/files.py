@@ -16,7 +16,7 @@ from turntrace_export.files import Kind, parse
 
 from turntrace_analysis.errors import InputError
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES = 512 * 1024
 MAX_DOCUMENT_BYTES = 256 * 1024**2
 MAX_UNPACKED_BYTES = 8 * 1024**3
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".logs", ".gz", ".open")

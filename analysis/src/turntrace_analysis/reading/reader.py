@@ -21,6 +21,7 @@ from turntrace_analysis.reading.gathering import Share, Survey, Tally, plan, sig
 from turntrace_analysis.reading.refusal import why_not_a_trace
 from turntrace_analysis.reading.side_files import open_spans
 from turntrace_analysis.tree.groups import resolve
+from turntrace_analysis.tree.registry import installed
 from turntrace_analysis.tree.twin_traces import twin_traces
 from turntrace_analysis.turn import Trace
 
@@ -96,6 +97,7 @@ class Reader:
         if count < 2 or any(file.is_copy for file in self.files):
             return [summary(_one_by_one(self._batches(blocks), measure))]
         summaries, tally = [], Tally()
+        installed()  # once here, and not again in each process that is forked
         with workers.pool(count) as pool:
             first_pass = self._first_pass(blocks, size, partial(pool.map, chunksize=16))
             shares = plan(blocks, *first_pass, self._open, parts=count * _SHARES_EACH)

@@ -15,7 +15,7 @@ _OWNERS = AGENTS | {"tool"}
 
 def detach_background_runs(draft: Draft) -> None:
     """A run that its tool started and did not wait for is a linked turn of its own."""
-    agents = [span for span in draft.spans if span.parent and span.type in AGENTS]
+    agents = [span for span in draft.spans if span.type in AGENTS and span.parent]
     suspects = [agent for agent in agents if not agent.is_exact or _may_be_background(agent)]
     if not suspects:
         return

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+import msgspec
 from turntrace_export.otlp import LogRecord, Record
 
 from turntrace_analysis.dialect import Dialect
@@ -40,10 +40,12 @@ def build_trace(spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> Trac
 def build_traces(groups: list[Group]) -> list[Trace]:
     """Each step is taken for all the traces before the next, which keeps its code in the processor's cache."""
     interpreted = [interpret(group.spans) for group in groups]
-    return [_build(each, group.logs) for each, group in zip(interpreted, groups, strict=True)]
+    drafts = [_draft(each, group.logs) for each, group in zip(interpreted, groups, strict=True)]
+    return [_finish(draft, cycles) for draft, cycles in drafts]
 
 
-def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
+def _draft(interpreted: Interpreted, logs: list[LogRecord]) -> tuple[Draft, list[Span]]:
+    """The tree in its final shape, and the spans at which cycles were cut."""
     habits = _habits(frozenset(interpreted.layouts))
     draft, cycles = _link(interpreted.spans, _read_logs(logs) if logs else [], habits.resumes)
     revisers = _in_order({*habits.revisers, *(log.dialect for log in draft.logs)}) if logs else habits.revisers
@@ -64,6 +66,10 @@ def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
         placing.mark_incidental(draft.spans)
         calls.settle_totals(draft.spans)
     detach_background_runs(draft)
+    return draft, cycles
+
+
+def _finish(draft: Draft, cycles: list[Span]) -> Trace:
     ordered = draft.spans
     find_retries(ordered)
     turns = find_turns(draft)
@@ -71,7 +77,7 @@ def _build(interpreted: Interpreted, logs: list[LogRecord]) -> Trace:
     return Trace(ordered[0].trace_id if ordered else "", ordered, turns, cycles)
 
 
-class _Habits(NamedTuple):
+class _Habits(msgspec.Struct):
     """What the layouts of a trace's spans tell of it."""
 
     revisers: list[Dialect]
