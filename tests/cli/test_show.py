@@ -178,7 +178,7 @@ def paused_and_resumed(at, until):
     return [wait, tool, root], [*rest, tool_again, root_again]
 
 
-def test_d2_a_paused_turn_is_paused_until_it_is_resumed_and_then_one_turn():
+def test_a_paused_turn_is_paused_until_it_is_resumed_and_then_one_turn():
     before, after = paused_and_resumed(0, 5000)
     assert turns(spans=before)[0]["outcome"] == "paused"
     [found] = turns(spans=before + after)

@@ -13,6 +13,7 @@ import cloudpickle
 import pytest
 import turntrace
 from turntrace import interaction
+from turntrace_analysis import load
 from turntrace_llm import llm_request
 from turntrace_tools import tool
 
@@ -176,8 +177,6 @@ def test_gunicorn_with_preload_and_gevent_serves_traced_requests(tmp_path):
         finally:
             server.terminate()
             server.wait(45)
-
-    from turntrace_analysis import load
 
     turns = [turn.to_dict() for turn in load(tmp_path / "traces")]
     assert answers == [b"ok"] * 16
@@ -344,3 +343,32 @@ def test_spans_end_safely_while_other_threads_collect_garbage(python):
     """)
 
     assert (done.stdout, done.stderr) == ("4000\n", "")
+
+
+@posix_only
+def test_a_time_out_while_a_flush_writes_reaches_the_agent_and_loses_no_span(python, tmp_path):
+    done = python("""
+        import os, signal, threading, turntrace
+
+        def handler(number, frame):
+            raise TimeoutError("too slow")
+
+        def write_after_the_alarm(*args):
+            if threading.current_thread() is threading.main_thread():
+                os.write = write
+                signal.raise_signal(signal.SIGALRM)
+            return write(*args)
+
+        signal.signal(signal.SIGALRM, handler)
+        turntrace.configure()
+        write, os.write, turns = os.write, write_after_the_alarm, 0
+        try:
+            while turns < 100:  # the recorder's own thread may get to a turn first
+                turns += 1
+                turntrace.interaction().end()
+                turntrace.flush()
+        except TimeoutError:
+            print(turns)
+    """)
+
+    assert (len(list(load(tmp_path / ".turntrace"))), done.stderr) == (int(done.stdout), "")

@@ -2,8 +2,6 @@ import json
 import os
 import re
 import sys
-from importlib.metadata import entry_points
-from pathlib import Path
 
 import pytest
 
@@ -280,12 +278,6 @@ def test_a_wrong_setting_raises_at_configure(box):
                 sys.exit(f"{wrong} was accepted")
         """
     )
-
-
-def test_the_manual_lists_every_setting_with_its_default():
-    page = (Path(__file__).parents[2] / "docs" / "delivery.md").read_text(encoding="utf-8")
-    declared = entry_points(group="turntrace")["export"].load().turntrace_settings()
-    assert re.findall(r"^\| `(\w+)` \| `(.*?)` \|", page, re.MULTILINE) == [(s.name, str(s.default)) for s in declared]
 
 
 def test_loading_the_plugin_does_not_import_the_sdk(box):

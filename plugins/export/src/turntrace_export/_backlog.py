@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from turntrace import reraise_interruption
+
 from ._folder import RecordingFolder
 from ._losses import cannot_write
 from ._threads import yield_gil
@@ -92,6 +94,7 @@ class Backlog:
                 written, self.problem = written + line.records, ""
                 yield_gil()
         except OSError as error:
+            reraise_interruption(error)
             self.problem = cannot_write(self.path, error)
         return spans[written:]
 

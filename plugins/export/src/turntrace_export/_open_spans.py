@@ -3,7 +3,6 @@
 import time
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, Span
@@ -54,12 +53,14 @@ class OpenSpans:
 
     def note(self, spans: list[Record]) -> None:
         if self._file and (spans or self._has_note):
-            with suppress(OSError):  # nothing is lost yet
+            try:
                 if spans:
                     self._file.replace(_with_pauses(side_file(spans)))
                 else:
                     self._file.remove()
                 self._has_note = bool(spans)
+            except OSError as error:  # nothing is lost yet
+                reraise_interruption(error)
 
     def _all(self, config: Config) -> Iterator[tuple[object, Mapping[str, Any] | None]]:
         for ours in config.open_spans():

@@ -2,6 +2,8 @@
 
 from collections import deque
 
+from turntrace import reraise_interruption
+
 from ._folder import RecordingFolder
 from ._losses import Losses, cannot_write
 from ._threads import yield_gil
@@ -49,8 +51,13 @@ class Recorder:
 
     def _append(self, chunk: list[Line]) -> None:
         data = b"".join(line.data for line in chunk)
-        self._bytes_out += len(data)
         try:
-            self._folder.append(data)
-        except OSError as error:
-            self._losses.add(sum(line.records for line in chunk), cannot_write(self._folder.path, error))
+            try:
+                self._folder.append(data)
+            except OSError as error:
+                reraise_interruption(error)  # a flush writes on the agent's thread, and a TimeoutError is an OSError
+                self._losses.add(sum(line.records for line in chunk), cannot_write(self._folder.path, error))
+        except BaseException:
+            self._lines.extendleft(reversed(chunk))  # a reader takes a span that was written twice for one
+            raise
+        self._bytes_out += len(data)
