@@ -25,7 +25,12 @@ def request(n, inside):
     with opened("llm_request", attributes, SpanKind.CLIENT) as span:
         cost = round((1000 + n % 5000) * 2.5e-6 + 80 * 1e-5, 12)
         span.set_attributes(
-            {"gen_ai.usage.input_tokens": 1000 + n % 5000, "gen_ai.usage.output_tokens": 80, "turntrace.cost_usd": cost}
+            {
+                "gen_ai.usage.input_tokens": 1000 + n % 5000,
+                "gen_ai.usage.output_tokens": 80,
+                "turntrace.cost_usd": cost,
+                "turntrace.cost_source": "list",
+            }
         )
         span.set_status(StatusCode.OK)
     return cost

@@ -23,7 +23,7 @@ def run(*command, cwd):
 @pytest.fixture
 def repository(tmp_path):
     """The checkout as it stands, as a git repository of its own."""
-    for name in ("core", "cli", "plugins", "adapters", "examples"):
+    for name in ("core", "analysis", "cli", "plugins", "adapters", "examples"):
         shutil.copytree(ROOT / name, tmp_path / "repo" / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "hatch_build.py", "README.md", "Makefile"):
         shutil.copy(ROOT / name, tmp_path / "repo")

@@ -224,3 +224,20 @@ def test_the_agents_own_time_out_is_not_swallowed_while_a_value_is_read(traces, 
     finally:
         signal.signal(signal.SIGUSR1, before)
         span.end()
+
+
+def test_a_program_on_the_command_line_keeps_its_words_and_the_code_that_it_executes_does_not():
+    program = """
+import contextlib, sys, turntrace
+from opentelemetry.sdk.trace import TracerProvider
+turntrace.configure(tracer_provider=TracerProvider())
+def own(): raise LookupError(f"order {sys.argv[1]} was not found")
+def generated(): exec(f"raise ValueError('the card is {sys.argv[1]}')", globals())
+for function in own, generated:
+    with contextlib.suppress(Exception), turntrace.interaction() as turn:
+        function()
+    print(turn.attributes.get("exception.message"))
+"""
+    done = subprocess.run([sys.executable, "-c", program, "4111"], capture_output=True, encoding="utf-8", check=True)
+
+    assert done.stdout.splitlines() == ["order … was not found", "None"]

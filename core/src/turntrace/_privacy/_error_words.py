@@ -68,9 +68,24 @@ def traceback_entries(error: BaseException) -> list[TracebackType]:
 def is_generated(code: CodeType) -> bool:
     """Code that was given to `exec` may be a model's answer, so its constants and names are content."""
     name = code.co_filename
-    if name == "<string>" and sys.argv[:1] == ["-c"]:
-        return False
+    if name == "<string>":
+        return code not in _code_of_the_command_line()
     return name.startswith("<") and not name.startswith("<frozen ")
+
+
+@functools.cache
+def _code_of_the_command_line() -> list[CodeType]:
+    """A program that was started with `python -c` has the same file name as all that it gives to `exec`."""
+    source_at = len(sys.orig_argv) - len(sys.argv)
+    if sys.argv[:1] != ["-c"] or source_at < 0:
+        return []
+    try:
+        found = [compile(sys.orig_argv[source_at], "<string>", "exec", dont_inherit=True)]
+    except (SyntaxError, ValueError):  # the program has changed `sys.argv`
+        return []
+    for code in found:
+        found += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return found
 
 
 @functools.lru_cache(maxsize=512)

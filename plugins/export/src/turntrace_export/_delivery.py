@@ -101,7 +101,7 @@ class Delivery:
         finally:
             self.write(everything=True)
             if self._has_work():
-                is_stuck = self.is_taken is False or time.monotonic() < deadline
+                is_stuck = not self.is_taken or time.monotonic() < deadline
                 self._tell(self.endpoint.reason if is_stuck else "they came faster than it took them")
 
     def give_up(self) -> None:
