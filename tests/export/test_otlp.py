@@ -245,7 +245,14 @@ def test_configuring_again_and_again_starts_no_more_threads(box, collector):
 
 
 def test_no_thread_of_the_exporter_starts_before_the_first_span(box, collector):
-    code = "configure(disable=['llm'])\nimport psutil\nprint(psutil.Process().num_threads())"
+    code = """
+        import psutil, time
+        configure(disable=["llm"])
+        deadline = time.monotonic() + 10
+        while psutil.Process().num_threads() > 1 and time.monotonic() < deadline:
+            time.sleep(0.01)  # the thread on which the SDK detects the resource may not have gone yet
+        print(psutil.Process().num_threads())
+        """
     assert box.run(code, **collector.env).stdout == "1\n"
 
 

@@ -49,10 +49,11 @@ def test_a_signals_own_variables_replace_the_shared_ones(box, collector):
 def test_a_proxy_is_used(box, collector):
     seen, behind = seen_by(collector), Collector()
     try:
-        box.run(BOTH, **otlp(ENDPOINT=behind.url), http_proxy=collector.url, no_proxy="", NO_PROXY="")
+        ours_alone = "configure()\ntool('ours').end()"  # the official exporter of 1.45.0 uses no proxy
+        box.run(ours_alone, **otlp(ENDPOINT=behind.url), http_proxy=collector.url, no_proxy="", NO_PROXY="")
     finally:
         behind.close()
-    assert seen == [[f"{behind.url}/v1/traces"]] * 2 and not behind.requests
+    assert seen == [[f"{behind.url}/v1/traces"]] and not behind.requests
 
 
 def test_a_credential_provider_supplies_the_session(box, collector):

@@ -36,6 +36,7 @@ def get(port):
     ("command", "workers"), [(["uvicorn", "--workers", "2"], 2), (["-m", "uvicorn", "--reload"], 1)]
 )
 def test_a_servers_workers_are_traced_and_printed_after_sigterm(project, command, workers):
+    pytest.importorskip("uvicorn")
     project.write("server.py", SERVER)
     port, answers = free_port(), []
     process = project.start(*command, "--port", str(port), "--log-level", "error", "server:app")
@@ -139,6 +140,7 @@ def test_a_descendants_messages_are_printed_by_the_run_and_not_by_it(project):
 
 
 def test_an_apps_module_that_is_named_like_a_library_is_traced_while_it_is_imported(project):
+    pytest.importorskip("openai")
     with ScriptedModel({"Hello": [Reply("Hi.")]}) as model:
         code = f"""
             import openai
