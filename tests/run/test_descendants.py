@@ -52,6 +52,20 @@ def test_a_servers_workers_are_traced_and_printed_after_sigterm(project, command
     assert project.tools() == sorted(answers)
 
 
+@needs_posix
+def test_a_server_that_restores_sigterm_and_raises_it_keeps_its_last_turn(project):
+    code = """
+        import signal
+        before = signal.signal(signal.SIGTERM, lambda *_: None)
+        from turns import turn
+        turn("last")
+        signal.signal(signal.SIGTERM, before)
+        signal.raise_signal(signal.SIGTERM)
+        """
+    result = finish(project.start(project.write("main.py", code)))
+    assert (result.returncode, project.tools()) == (-signal.SIGTERM, ["last"])
+
+
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_a_pools_workers_are_traced_with_the_projects_settings(project, method):
     project.write("pyproject.toml", '[tool.turntrace]\nnamespace = "mine"')

@@ -1,4 +1,7 @@
-"""`configure()` arranges a flush for each way to exit, but cannot if it comes after a fork or in an exit handler."""
+"""`configure()` arranges a flush for each way to exit, but cannot if it comes late.
+
+That is after a fork, in an exit handler, or while a server has borrowed SIGTERM.
+"""
 
 import atexit
 import os
@@ -22,6 +25,7 @@ def flush_with(shutdown: "Callable[[], None]") -> None:
     # Python ignores a handler that is registered during the exit: this one, and so that of `configure()` too.
     _still_to_run.append(shutdown)
     atexit.register(_still_to_run.clear)
+    _call_before_raised_sigterm(shutdown)
     if os.getpid() != _pid_at_start:
         _call_before_os_exit(shutdown)
 
@@ -42,3 +46,17 @@ def _call_before_os_exit(shutdown: "Callable[[], None]") -> None:
             real_exit(status)
 
     os._exit = flush_and_exit
+
+
+def _call_before_raised_sigterm(shutdown: "Callable[[], None]") -> None:
+    """uvicorn imports the app under its own handler. Once it has stopped, it restores the default and dies by that."""
+    import signal
+
+    real_raise = signal.raise_signal
+
+    def flush_and_raise(signalnum: int, /) -> None:
+        if signalnum == signal.SIGTERM and signal.getsignal(signalnum) is signal.SIG_DFL:
+            shutdown()
+        real_raise(signalnum)
+
+    signal.raise_signal = flush_and_raise
