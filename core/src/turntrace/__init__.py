@@ -5,7 +5,7 @@ from ._configure import configure
 from ._hookspecs import hookimpl
 from ._model._fields import Field
 from ._model._outcomes import treat_as
-from ._native_threads import native_threads, start_native_thread
+from ._native_threads import Wakeup, native_threads, start_native_thread
 from ._propagation._carrier import attach, carrier, child_env
 from ._propagation._label import label
 from ._propagation._resume import resume
@@ -26,6 +26,7 @@ __all__ = [
     "Setup",
     "Span",
     "SpanType",
+    "Wakeup",
     "attach",
     "carrier",
     "child_env",

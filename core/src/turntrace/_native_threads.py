@@ -24,6 +24,23 @@ def start_native_thread(work: Callable[[], object]) -> bool:
     return False
 
 
+class Wakeup:
+    """Wakes one waiting thread. `set` never blocks, so a finalizer or a signal handler may call it."""
+
+    def __init__(self) -> None:
+        self._lock = native_threads.allocate_lock()
+        self._lock.acquire()
+
+    def set(self) -> None:
+        with suppress(RuntimeError):  # it is set already
+            self._lock.release()
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Return whether it was set, and clear it."""
+        timeout = -1 if seconds is None else min(max(seconds, 0), native_threads.TIMEOUT_MAX)
+        return bool(self._lock.acquire(timeout=timeout))
+
+
 @contextmanager
 def _signals_blocked() -> Iterator[None]:
     """A new thread inherits the mask. A signal that it took would not wake the main thread to run the handler."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from .._forks import after_fork
-from .._native_threads import native_threads, start_native_thread
+from .._native_threads import Wakeup, native_threads, start_native_thread
 from .._warnings import call_plugin, report_failure
 from . import _clock, _deferred
 from ._idle import IdleTimer
@@ -30,7 +30,7 @@ lock = native_threads.RLock()
 """Held from popping a span to sweep until it is marked as swept."""
 
 shortest_ttl = float("inf")  # nanoseconds
-_alarm = native_threads.allocate_lock()  # releasing it wakes the thread; unlike an Event, that is safe in a finalizer
+_wakeup = Wakeup()
 _is_running = False
 
 
@@ -41,12 +41,12 @@ def watch(ttl: float) -> None:
         _deferred.watch_the_collector()
         _is_running = _is_running or start_native_thread(_keep_sweeping)
         shortest_ttl = min(shortest_ttl, ttl)
-    _wake()
+    _wakeup.set()
 
 
 def defer(finish: Callable[[], None]) -> None:
     _deferred.queue.append(finish)
-    _wake()
+    _wakeup.set()
 
 
 def sweep_idle() -> None:
@@ -84,16 +84,11 @@ def _abandon(span: OpenSpan, timer: IdleTimer, end: Callable[[], None]) -> None:
     end()  # this does nothing if the callback has ended the span
 
 
-def _wake() -> None:
-    with suppress(RuntimeError):  # it has been woken already
-        _alarm.release()
-
-
 def _keep_sweeping() -> None:
     swept_at = time.monotonic()
     while True:
         due = swept_at + min(shortest_ttl / 1e9 / _SWEEPS_PER_TTL, _LONGEST_PERIOD_SECONDS)
-        _alarm.acquire(timeout=max(0, due - time.monotonic()))
+        _wakeup.wait(due - time.monotonic())
         try:
             _deferred.finish_queued()
             if time.monotonic() >= due:
@@ -107,7 +102,7 @@ def _keep_sweeping() -> None:
 @after_fork
 def _start_afresh() -> None:
     """The parent process ends its own spans. In the child they only serve as parents."""
-    global lock, shortest_ttl, _alarm, _is_running
+    global lock, shortest_ttl, _wakeup, _is_running
     open_spans.clear()
-    lock, _alarm = native_threads.RLock(), native_threads.allocate_lock()
+    lock, _wakeup = native_threads.RLock(), Wakeup()
     shortest_ttl, _is_running = float("inf"), False

@@ -34,10 +34,10 @@ class Cap:
             if not self._is_crowded():
                 self._trim(needed)
             elif _trimming.get(self._folder) != os.getpid():
-                from ._threads import start_thread  # it loads the tracer, which a reader of recordings does not need
+                from turntrace import start_native_thread  # a reader of recordings does not need the tracer
 
                 _trimming[self._folder] = os.getpid()
-                if not start_thread(lambda: self._trim_in_background(needed)):
+                if not start_native_thread(lambda: self._trim_in_background(needed)):
                     self._trim_in_background(needed)
             if self._is_over and self._is_disk_full():
                 raise OSError("it is over record_max_gb, and the disk is nearly full")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import msgpack
-from turntrace import report_failure, warn_once
+from turntrace import Wakeup, report_failure, start_native_thread, warn_once
 
 from ._backlog import Backlog, Position, read_batch, remove
 from ._endpoint import Endpoint, Receipt
 from ._losses import Losses
-from ._threads import RLock, Wakeup, holding, start_thread
+from ._threads import RLock, holding
 from ._variables import positive_number
 from .otlp import Record
 
@@ -65,7 +65,7 @@ class Delivery:
 
     def start(self) -> None:
         self._is_running = True
-        start_thread(self._keep_sending)
+        start_native_thread(self._keep_sending)
 
     def stop(self) -> None:
         self._is_running = False

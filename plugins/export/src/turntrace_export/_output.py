@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opentelemetry.sdk.trace import ReadableSpan
-from turntrace import Config, report_failure, reraise_interruption, warn_once
+from turntrace import Config, Wakeup, report_failure, reraise_interruption, start_native_thread, warn_once
 
 from . import _cap, _sigterm
 from ._backlog import Backlog
@@ -17,7 +17,7 @@ from ._losses import Losses
 from ._open_spans import OpenSpans
 from ._outgoing import Screen
 from ._recorder import Recorder
-from ._threads import DISK_PATIENCE_SECONDS, Lock, RLock, Wakeup, holding, sleep, start_thread, thread_id, yield_gil
+from ._threads import DISK_PATIENCE_SECONDS, Lock, RLock, holding, sleep, thread_id, yield_gil
 from .files import Kind
 from .otlp import Record
 
@@ -95,7 +95,7 @@ class Output:
         if self._starter.acquire(blocking=False):
             self.is_running = True
             _sigterm.arm()
-            start_thread(self._keep_writing)
+            start_native_thread(self._keep_writing)
             if self.delivery:
                 self.delivery.start()
 

@@ -4,12 +4,12 @@ import os
 import time
 from typing import Any
 
-from turntrace import report_failure, warn_once
+from turntrace import Wakeup, report_failure, start_native_thread, warn_once
 
 from ._delivery import PATIENCE_SECONDS
 from ._endpoint import Endpoint, Receipt
 from ._output import Output
-from ._threads import Lock, Wakeup, start_thread
+from ._threads import Lock
 
 
 class SignalSender:
@@ -35,7 +35,7 @@ class SignalSender:
 
     def start(self) -> None:
         if self._starter.acquire(blocking=False):
-            self.is_running = start_thread(self._keep_sending)
+            self.is_running = start_native_thread(self._keep_sending)
 
     def stop(self) -> None:
         """Send once more, and end the thread."""

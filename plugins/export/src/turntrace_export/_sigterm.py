@@ -16,9 +16,9 @@ from types import FrameType
 from typing import Any
 
 import turntrace
-from turntrace import Config
+from turntrace import Config, Wakeup, start_native_thread
 
-from ._threads import Lock, Wakeup, sleep, start_thread, thread_id
+from ._threads import Lock, sleep, thread_id
 
 _WORK_SECONDS = 2.6
 _WAY_OUT_SECONDS = 0.25
@@ -51,7 +51,7 @@ class _Handler:
         if not _is_tracing(frame):
             self.die()
         # This thread may hold a span's lock. It runs on just until it would enter the agent's code again.
-        start_thread(self.die_soon)
+        start_native_thread(self.die_soon)
         sys.setprofile(self._watch_the_way_out)
 
     def _watch_the_way_out(self, frame: FrameType, event: str, _: object) -> None:
@@ -96,7 +96,7 @@ class _Watcher:
             if not self._pipe:
                 self._pipe = os.pipe()
                 os.set_blocking(self._pipe[1], False)
-                start_thread(self._watch)
+                start_native_thread(self._watch)
             faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=False, chain=True)
 
     def after_fork(self) -> None:
@@ -147,7 +147,7 @@ def on_another_thread(work: Callable[[], None]) -> None:
         finally:
             done.set()
 
-    if start_thread(run):  # otherwise the interpreter is exiting, and does the work itself
+    if start_native_thread(run):  # otherwise the interpreter is exiting, and does the work itself
         done.wait(_WORK_SECONDS)
 
 

@@ -4,16 +4,15 @@ As greenlets, our threads would stand still while the agent computes, and could 
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from turntrace import native_threads, start_native_thread
+from turntrace import Wakeup, native_threads
 
 DISK_PATIENCE_SECONDS = 2
 
 Lock = native_threads.allocate_lock
 RLock = native_threads.RLock
-start_thread = start_native_thread
 thread_id = native_threads.get_ident
 
 
@@ -26,23 +25,6 @@ def holding(lock: Any) -> Iterator[bool]:
     finally:
         if is_ours:
             lock.release()
-
-
-class Wakeup:
-    """Wakes one waiting thread. `set` never blocks, so a finalizer or a signal handler may call it."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._lock.acquire()
-
-    def set(self) -> None:
-        with suppress(RuntimeError):  # it is set already
-            self._lock.release()
-
-    def wait(self, seconds: float | None = None) -> bool:
-        """Return whether it was set, and clear it."""
-        timeout = -1 if seconds is None else min(max(seconds, 0), native_threads.TIMEOUT_MAX)
-        return bool(self._lock.acquire(timeout=timeout))
 
 
 def sleep(seconds: float) -> None:
