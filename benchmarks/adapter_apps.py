@@ -1,6 +1,6 @@
 """One small agent for each adapter. The real client talks to the scripted model through a function, not a socket.
 
-Each returns a coroutine function that does `steps` model calls, with a tool call between them where there are tools.
+Each returns a coroutine function that does `steps` model calls, with a tool call between them in a framework.
 """
 
 import functools
@@ -22,23 +22,25 @@ async def trickle(parts):
         yield part
 
 
-def http_client(library, model, steps, on_step, stream):
+def http_client(library, model, steps, on_step, stream=False, tools=True):
     """`library` is httpx or httpx2, whichever the client is built on."""
-    counter = itertools.count()
+    counter, responses = itertools.count(), {}
 
     def handle(request):
         on_step(step := next(counter) % steps)
-        reply = LOOK if step < steps - 1 and not stream else ANSWER
-        asked = json.loads(request.content) if stream else {"model": model}
-        status, headers, parts = respond(reply, request.url.path, asked)
+        if step not in responses:  # the model's own work would only be noise
+            reply = LOOK if tools and step < steps - 1 else ANSWER
+            asked = json.loads(request.content) if stream else {"model": model}
+            responses[step] = respond(reply, request.url.path, asked)
+        status, headers, parts = responses[step]
         return library.Response(status, headers=headers, content=trickle(parts))
 
     return library.AsyncClient(transport=library.MockTransport(handle))
 
 
-def connect(cls, steps, on_step, stream=False):
+def connect(cls, steps, on_step, **replies):
     model = "claude-sonnet-4-5" if "Anthropic" in cls.__name__ else "gpt-4o"
-    return cls(base_url=NOWHERE, api_key="unused", http_client=http_client(httpx2, model, steps, on_step, stream))
+    return cls(base_url=NOWHERE, api_key="unused", http_client=http_client(httpx2, model, steps, on_step, **replies))
 
 
 async def read(path: str) -> str:
@@ -46,7 +48,7 @@ async def read(path: str) -> str:
     return "def test_app(): ..."
 
 
-def client_loop(create, steps, stream):
+def conversation(create, steps, stream):
     async def run():
         history = HISTORY[1:]
         for _ in range(steps):
@@ -62,16 +64,16 @@ def client_loop(create, steps, stream):
 def openai(steps, on_step, stream=False):
     from openai import AsyncOpenAI
 
-    create = connect(AsyncOpenAI, steps, on_step, stream).chat.completions.create
+    create = connect(AsyncOpenAI, steps, on_step, stream=stream, tools=False).chat.completions.create
     options = {"stream_options": {"include_usage": True}} if stream else {}
-    return client_loop(functools.partial(create, model="gpt-4o", **options), steps, stream)
+    return conversation(functools.partial(create, model="gpt-4o", **options), steps, stream)
 
 
 def anthropic(steps, on_step, stream=False):
     from anthropic import AsyncAnthropic
 
-    create = connect(AsyncAnthropic, steps, on_step, stream).messages.create
-    return client_loop(functools.partial(create, model="claude-sonnet-4-5", max_tokens=999), steps, stream)
+    create = connect(AsyncAnthropic, steps, on_step, stream=stream, tools=False).messages.create
+    return conversation(functools.partial(create, model="claude-sonnet-4-5", max_tokens=999), steps, stream)
 
 
 def litellm(steps, on_step, stream=False):
@@ -79,9 +81,9 @@ def litellm(steps, on_step, stream=False):
     import litellm
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
-    client = AsyncHTTPHandler(client=http_client(httpx, "claude-sonnet-4-5", steps, on_step, stream))
+    client = AsyncHTTPHandler(client=http_client(httpx, "claude-sonnet-4-5", steps, on_step, stream, tools=False))
     options = {"api_base": NOWHERE, "api_key": "unused", "client": client, "max_tokens": 999}
-    return client_loop(
+    return conversation(
         functools.partial(litellm.acompletion, model="anthropic/claude-sonnet-4-5", **options), steps, stream
     )
 
@@ -92,7 +94,7 @@ def google_genai(steps, on_step, stream=False):
 
     options = {
         "base_url": NOWHERE,
-        "httpx_async_client": http_client(httpx, "gemini-2.5-flash", steps, on_step, stream),
+        "httpx_async_client": http_client(httpx, "gemini-2.5-flash", steps, on_step, stream, tools=False),
     }
     client = genai.Client(api_key="unused", http_options=options)
 
@@ -102,7 +104,7 @@ def google_genai(steps, on_step, stream=False):
         generate = client.aio.models.generate_content_stream if stream else client.aio.models.generate_content
         return generate(model="gemini-2.5-flash", contents=contents)
 
-    return client_loop(create, steps, stream)
+    return conversation(create, steps, stream)
 
 
 def claude_agent_sdk(steps, on_step):

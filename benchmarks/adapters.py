@@ -2,13 +2,19 @@
 
     make bench-adapters ARGS="[made] [written] [growth] [APP ...]"
 
-A step is a model call and, in a framework, a tool call. Everyone has content off. What is added is the difference from
-the same app with no tracing. In `made`, everyone has the same SDK provider, whose exporter discards the spans. In
-`written`, ours go to disk, as they do by default, and theirs are encoded as the OTLP exporter would, but not sent.
+A step is a model call and, in a framework, a tool call. What is added is the difference from the same app with no
+tracing, and everyone has content off. In `made`, everyone has the same SDK provider, whose exporter discards the spans.
+In `written`, ours go to disk, as they do by default, and theirs are encoded as the OTLP exporter would, but not sent.
+
+A client's bare call, streamed or not, gives two spans of ours, a turn and its request, and one of the others'. So there
+is also a case in which the app opens a span around every five calls, with whichever library traces it.
 """
 
 import asyncio
+import collections
+import gc
 import importlib
+import operator
 import os
 import statistics
 import subprocess
@@ -17,6 +23,7 @@ import tempfile
 from pathlib import Path
 
 import turntrace
+from opentelemetry import trace
 
 from . import adapter_apps
 from .harness import ROUNDS, Contender, Work, clean_environment, compare, report
@@ -48,12 +55,12 @@ PEERS = {
     },
 }
 CLIENTS = ("openai", "anthropic", "litellm", "google_genai")
+BARE, IN_TURN, STREAMED = CLIENT_CASES = ("", ", in the app's turn", ", streamed")
 STEPS, LONG, EARLY, LATE = 5, 500, 10, 490
 
 
 def trace_with(app, tracing, encoded=False):
     """Returns a function that flushes, and says whether any span has come out."""
-    from opentelemetry import trace
     from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
     from opentelemetry.sdk.trace import TracerProvider, export
 
@@ -90,33 +97,59 @@ def trace_with(app, tracing, encoded=False):
     return flush
 
 
-def contender(app, tracing, encoded, *options):
-    flushed = trace_with(app, tracing, encoded)
-    run, loop = getattr(adapter_apps, app)(STEPS, lambda step: None, *options), asyncio.new_event_loop()
+def in_turn(run, tracing):
+    if tracing == "none":
+        return run
+    tracer = trace.get_tracer("app")
 
-    def flush():
+    async def turn():
+        with turntrace.interaction() if tracing == "ours" else tracer.start_as_current_span("turn"):
+            await run()
+
+    return turn
+
+
+def cases_of(app):
+    return CLIENT_CASES if app in CLIENTS else ("",)
+
+
+def prepare(app, tracing, case):
+    options = {"stream": True} if case == STREAMED else {}
+    run = getattr(adapter_apps, app)(STEPS, lambda step: None, **options)
+    return in_turn(run, tracing) if case == IN_TURN else run
+
+
+def contender(app, tracing, encoded):
+    """Each round is of the app's next case. They share a process, since importing a library takes seconds."""
+    flushed, loop = trace_with(app, tracing, encoded), asyncio.new_event_loop()
+    runs = collections.deque(prepare(app, tracing, case) for case in cases_of(app))
+
+    def end_round():
         assert flushed() == (tracing != "none"), f"{app} is not traced as {tracing} should"
+        runs.rotate(-1)
 
-    return Work(lambda: loop.run_until_complete(run()), STEPS, flush)
+    for run in runs:
+        loop.run_until_complete(run())
+    gc.freeze()  # a full collection of the imported modules takes longer than a round
+    runs.rotate(1)  # the first round is only a warm-up
+    return Work(lambda: loop.run_until_complete(runs[0]()), STEPS, end_round)
 
 
 def made(app, encoded=False):
-    environment = tuple(OFFLINE.items())
-    for stream in ([], [True]) if app in CLIENTS else ([],):
-        contenders = {
-            tracing: Contender("benchmarks.adapters:contender", (app, tracing, encoded, *stream), env=environment)
-            for tracing in ("none", "ours", *PEERS[app])
-        }
-        # What is added is a small difference between large numbers, so the rounds are short and many.
-        results = compare(contenders, units=50 if app in CLIENTS else 20, rounds=ROUNDS * 4)
-        bare = results.pop("none")
-        added = {
-            name: statistics.median(traced - plain for traced, plain in zip(result.costs, bare.costs, strict=True))
-            for name, result in results.items()
-        }
+    contenders = {
+        tracing: Contender("benchmarks.adapters:contender", (app, tracing, encoded), env=tuple(OFFLINE.items()))
+        for tracing in ("none", "ours", *PEERS[app])
+    }
+    cases = cases_of(app)
+    # What is added is a small difference between large numbers, so the rounds are short and many.
+    results = compare(contenders, units=30 if app in CLIENTS else 20, rounds=ROUNDS * 2 * len(cases))
+    for number, case in enumerate(cases):
+        costs = {tracing: result.costs[number :: len(cases)] for tracing, result in results.items()}
+        added = {tracing: statistics.median(map(operator.sub, costs[tracing], costs["none"])) for tracing in costs}
+        bare = statistics.median(costs["none"])
         for peer in PEERS[app]:
-            detail = f"{added['ours']:.0f} against {added[peer]:.0f} µs, on a step of {bare.cost:.0f}"
-            report(f"{app}{', streamed' * len(stream)}, against {peer}", added["ours"] / added[peer], 0.5, detail)
+            detail = f"{added['ours']:.0f} against {added[peer]:.0f} µs, on a step of {bare:.0f}"
+            report(f"{app}{case}, against {peer}", added["ours"] / added[peer], 0.5, detail)
 
 
 def written(app):
@@ -157,6 +190,8 @@ if __name__ == "__main__":
         written: "The time added to a step, to make and write its spans",
         growth: f"The work added to a step, in a turn of {LONG} steps",
     }
+    if unknown := set(sys.argv[1:]) - {part.__name__ for part in parts} - set(PEERS):
+        sys.exit(f"Unknown: {', '.join(sorted(unknown))}. The apps are {', '.join(PEERS)}.")
     for part in [part for part in parts if part.__name__ in sys.argv] or parts:
         print(f"\n{parts[part]}")
         for app in [app for app in PEERS if app in sys.argv] or PEERS:
