@@ -80,7 +80,7 @@ dist: $(UV)
 
 # Moves constraints.txt on to the newest versions.
 pins: $(UV)
-	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	$(UV) pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate \
 		--group dev --group instrumentors --group build $(MEMBERS:%=%/pyproject.toml) | grep -v -e '^-e' -e turntrace > constraints.txt
 
 clean:

@@ -145,7 +145,10 @@ def made(app, encoded=False):
     results = compare(contenders, units=30 if app in CLIENTS else 20, rounds=ROUNDS * 2 * len(cases))
     for number, case in enumerate(cases):
         costs = {tracing: result.costs[number :: len(cases)] for tracing, result in results.items()}
-        added = {tracing: statistics.median(map(operator.sub, costs[tracing], costs["none"])) for tracing in costs}
+        added = {
+            tracing: statistics.median(map(operator.sub, costs[tracing], costs["none"], strict=True))
+            for tracing in costs
+        }
         bare = statistics.median(costs["none"])
         for peer in PEERS[app]:
             detail = f"{added['ours']:.0f} against {added[peer]:.0f} µs, on a step of {bare:.0f}"

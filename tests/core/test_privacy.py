@@ -171,7 +171,7 @@ Private = Annotated[str, turntrace.Field(content=True)]
 
 class Message(TypedDict):
     text: Private
-    replies: "list[Message]"
+    replies: list[Message]
 
 
 @pytest.mark.parametrize("hint", [Private, NotRequired[Private], Private | None, dict[str, list[Private]], Message])

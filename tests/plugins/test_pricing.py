@@ -38,7 +38,7 @@ def test_our_rates_give_the_price_that_the_library_gives():
         try:
             theirs = genai_prices.Usage(**{COUNTS[name].alias or name: count for name, count in usage.items()})
             expected = genai_prices.calc_price(theirs, model.id, provider_id=seller, genai_request_timestamp=at)
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             continue
         call = {**usage, "model": model.id, "provider": seller, "host": "api.openai.com" * (seller == "openai")}
         assert cost_of(call, at.timestamp()).usd == pytest.approx(float(expected.total_price), abs=1e-10), call

@@ -31,7 +31,7 @@ class FailureGroups:
             self._add(key, _Group(1, key not in seen, (span.start, turn.trace_id, error)))
             seen.add(key)
 
-    def merge(self, other: "FailureGroups") -> None:
+    def merge(self, other: FailureGroups) -> None:
         for key, group in other.groups.items():
             self._add(key, group)
 

@@ -21,7 +21,7 @@ class Failure(NamedTuple):
     """The file, line and function that raised it."""
 
     @classmethod
-    def read(cls, attributes: Mapping[str, Any], status_message: str | None) -> "Failure":
+    def read(cls, attributes: Mapping[str, Any], status_message: str | None) -> Failure:
         def text(*keys: str) -> str:
             for key in keys:
                 if type(value := attributes.get(key)) in (str, int) and value != WITHHELD:

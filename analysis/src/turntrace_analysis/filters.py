@@ -50,7 +50,7 @@ def _built_in_values(turn: Turn, key: str) -> list[str | None]:
             return [span.name for span in turn.spans if span.type == "tool"]
     try:
         return [datetime.fromtimestamp(turn.root.start // 10**9).strftime(TIME_FORMATS[key])]
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return []
 
 
@@ -89,7 +89,7 @@ class Term(NamedTuple):
     is_negated: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Term":
+    def parse(cls, text: str) -> Term:
         """From `KEY=VALUE` or `KEY!=VALUE`."""
         key, equals, value = text.partition("=")
         if not equals or not key.rstrip("!").strip():
@@ -101,7 +101,7 @@ class Term(NamedTuple):
         return cls.checked(key.removesuffix("!").strip(), value, key.endswith("!"))
 
     @classmethod
-    def checked(cls, key: str, value: str, is_negated: bool = False) -> "Term":
+    def checked(cls, key: str, value: str, is_negated: bool = False) -> Term:
         if key == "outcome" and value not in OUTCOMES:
             raise InputError(f"{value!r} is not an outcome. {did_you_mean(value, OUTCOMES, 'outcomes')}")
         if key in TIME_FORMATS:
@@ -138,7 +138,7 @@ def parse_time(when: When) -> int:
         return time.time_ns() - round(float(age[1]) * _UNIT_SECONDS[age[2]] * 1e9)
     try:
         return round(datetime.fromisoformat(text).timestamp() * 1e6) * 1000
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         problem = f"{text!r} is neither an age such as 90m, 12h or 7d, nor a date such as 2026-03-01."
         raise InputError(problem + _time_that_was_meant(text)) from None
 
@@ -175,7 +175,7 @@ class Filter:
         session: str | None = None,
         trace: str | None = None,
         failed: bool = False,
-    ) -> "Filter":
+    ) -> Filter:
         """From what users write. `where` maps keys to values, or lists terms such as `user!=ann`."""
         if isinstance(where, Mapping):
             terms = [Term.checked(key, _as_text(value)) for key, value in where.items()]

@@ -51,7 +51,7 @@ class Census:
                     self.has_fragments = True
                 yield turn
 
-    def merge(self, other: "Census") -> None:
+    def merge(self, other: Census) -> None:
         self.turns += other.turns
         self.wanted += other.wanted
         self.has_fragments |= other.has_fragments
@@ -90,7 +90,7 @@ class Census:
         return printable(f"No turn has {wanted}.{self.hint(wanted)}")
 
 
-def scan(
+def scan[T](
     reader: Reader, wanted: Filter, summary: Callable[[Iterator[Turn]], _T], keys: Iterable[str] = ()
 ) -> tuple[list[_T], Census]:
     """Gives the wanted turns to `summary`, in parts and in no order, on the terms of `Reader.summarise`.
@@ -100,7 +100,7 @@ def scan(
     return scan_traces(reader, wanted, partial(_of_turns, summary), keys, measure=wanted == EVERY_TURN)
 
 
-def scan_traces(
+def scan_traces[T](
     reader: Reader, wanted: Filter, summary: Callable[[Scanned], _T], keys: Iterable[str] = (), measure: bool = False
 ) -> tuple[list[_T], Census]:
     """As `scan`, but `summary` gets every trace that is read, each with its wanted turns."""
@@ -127,12 +127,12 @@ def places_to_look(reader: Reader, wanted: Filter) -> Iterator[list[Block] | Non
     yield None
 
 
-def _summarise(
+def _summarise[T](
     wanted: Filter, keys: list[str], summary: Callable[[Scanned], _T], traces: Iterator[Trace]
 ) -> tuple[_T, Census]:
     census = Census(keys)
     return summary((trace, list(census.choose(trace.turns, wanted))) for trace in traces), census
 
 
-def _of_turns(summary: Callable[[Iterator[Turn]], _T], scanned: Scanned) -> _T:
+def _of_turns[T](summary: Callable[[Iterator[Turn]], _T], scanned: Scanned) -> _T:
     return summary(turn for _, turns in scanned for turn in turns)

@@ -31,7 +31,7 @@ class _Entry(NamedTuple):
     spans: int
 
     @classmethod
-    def of(cls, turn: Turn, without: Without = None) -> "_Entry":
+    def of(cls, turn: Turn, without: Without = None) -> _Entry:
         return cls(turn.root.start, turn.trace_id, turn.root.span_id, duration_of(turn, without), len(turn.spans))
 
 

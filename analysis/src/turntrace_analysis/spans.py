@@ -93,7 +93,7 @@ class Span(msgspec.Struct, eq=False):
     """Where its own time goes: one of `CATEGORIES`, or a custom type's name."""
     record: Record
     """As it was read: the producer's own span name, status, events, links, scope and resource."""
-    children: "list[Span]"
+    children: list[Span]
     """In order of start."""
     dialect: DialectBase | None
     """Its producer's, else the convention that gave it its type."""
@@ -101,7 +101,7 @@ class Span(msgspec.Struct, eq=False):
     """Where each fact stands among the record's attributes."""
     call: Call | None = None
     """Set on exactly one span for each model call."""
-    parent: "Span | None" = None
+    parent: Span | None = None
     launched: tuple[Any, ...] = ()
     """The turns of the linked subagents that this span invoked, once `connect` has run."""
     invoker_ids: tuple[str, str] | None = None
@@ -140,7 +140,7 @@ class Span(msgspec.Struct, eq=False):
     def is_exact(self) -> bool:
         return self.dialect is not None and self.dialect.exact
 
-    def holds(self, other: "Span | None") -> bool:
+    def holds(self, other: Span | None) -> bool:
         """Whether the other is this span, or beneath it."""
         while self.children and other is not None and other is not self:
             other = other.parent

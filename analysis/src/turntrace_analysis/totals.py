@@ -54,7 +54,7 @@ class Totals:
         self.custom_types: defaultdict[str, Group] = defaultdict(Group)
         self._by_type = {"tool": self.tools, "hook": self.hooks, "subagent": self.subagents}
 
-    def merge(self, other: "Totals") -> None:
+    def merge(self, other: Totals) -> None:
         self.turns.merge(other.turns)
         self.has_overlap |= other.has_overlap
         self.linked_subagents += other.linked_subagents

@@ -17,7 +17,7 @@ class Turn(MeasuredTurn):
 
     invoker: Span | None = None
     """For a linked subagent, the span that launched it, once `connect` has found it. The way back is its `launched`."""
-    invoking_turn: "Turn | None" = None
+    invoking_turn: Turn | None = None
 
     @property
     def summary(self) -> str:

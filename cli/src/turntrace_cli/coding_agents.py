@@ -109,7 +109,7 @@ def _with_opencode_telemetry(environment: Environment) -> str:
     try:
         settings = json.loads(given)
         settings.setdefault("experimental", {})["openTelemetry"] = True
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return given  # what we cannot merge with, we must not replace
     return json.dumps(settings)
 

@@ -41,7 +41,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
+        except click.ClickException, click.exceptions.Exit:
             raise
         except Exception as error:
             from turntrace_analysis import InputError  # late, as not every command reads traces

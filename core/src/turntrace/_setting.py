@@ -27,7 +27,7 @@ class Setting:
         try:
             if not isinstance(value, bool) and float(value) > 0:
                 return float(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             pass
         raise ValueError("expected a number above 0")
 

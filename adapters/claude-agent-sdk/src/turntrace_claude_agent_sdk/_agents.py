@@ -17,7 +17,7 @@ _ANSWERED_WITH_ERROR = "the tool answered with an error"  # the answer itself is
 class Call(ToolCall):
     """No message says when one of Claude Code's own tools starts, so that is worked out when it has ended."""
 
-    def __init__(self, agent: "Agent", name: str, call_id: str, arguments: Any) -> None:
+    def __init__(self, agent: Agent, name: str, call_id: str, arguments: Any) -> None:
         super().__init__(agent, name, call_id, arguments)
         self._agent = agent
         self.free_at = agent.span.now()

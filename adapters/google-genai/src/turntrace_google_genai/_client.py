@@ -92,7 +92,7 @@ def _async_request(original: Function) -> Function:
 
 
 def _request_streamed(original: Function) -> Function:
-    def request_streamed(self: Any, *args: Any, **kwargs: Any) -> Generator[Any, None, None]:
+    def request_streamed(self: Any, *args: Any, **kwargs: Any) -> Generator[Any]:
         chunks = original(self, *args, **kwargs)
         if (call := _begin(self, *args, **kwargs)) is None:
             yield from chunks
@@ -120,7 +120,7 @@ def _async_request_streamed(original: Function) -> Function:
     return async_request_streamed
 
 
-async def _followed(reading: Reading, chunks: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+async def _followed(reading: Reading, chunks: AsyncGenerator[Any]) -> AsyncGenerator[Any]:
     """`reading` ends the call if the app drops this before it has begun."""
     try:
         with _reading(reading.call):

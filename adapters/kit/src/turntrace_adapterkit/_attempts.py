@@ -29,7 +29,7 @@ class Attempts:
         self.latest: object = None
 
     @classmethod
-    def watch(cls, span: Span, host: str | None, streamed: bool) -> "Attempts":
+    def watch(cls, span: Span, host: str | None, streamed: bool) -> Attempts:
         """Expect a client's requests. Those of earlier calls in the same span still count as attempts."""
         attempts: Attempts = span.state.get(_KEY) or span.state.setdefault(_KEY, cls(span))
         attempts.host, attempts.answers, attempts._expects_body = host, [], not streamed
@@ -81,7 +81,7 @@ class _Attempt:
         self._attempts, attempts.latest = attempts, self
         self.status, self.response = 0, None
 
-    def __enter__(self) -> "_Attempt":
+    def __enter__(self) -> _Attempt:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Hashable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -29,14 +29,14 @@ class ToolRef(NamedTuple):
     """The result says that it is an error."""
 
     @classmethod
-    def of(cls, call_id: object, name: object, failed: bool = False) -> "ToolRef":
+    def of(cls, call_id: object, name: object, failed: bool = False) -> ToolRef:
         """From values that may be missing, empty or no text at all."""
         call_id = call_id if isinstance(call_id, str) else None
         name = name if isinstance(name, str) else None
         return cls(call_id or None, name or None, failed)
 
 
-class OpenCalls(Generic[T]):
+class OpenCalls[T]:
     """The calls of each waiting answer, found by id or by name in a time that does not grow with their number."""
 
     def __init__(self) -> None:

@@ -46,7 +46,7 @@ def is_tracing(adapter: Adapter) -> bool:
     return adapter.on and adapter.config.is_on("llm_request")
 
 
-def opened(adapter: Adapter, call: Call, body: dict[str, Any]) -> Call | None:
+def opened[Call: ModelCall](adapter: Adapter, call: Call, body: dict[str, Any]) -> Call | None:
     """The call with its request noted, or None if nobody would receive its span."""
     if not call.span.on:
         call.end()

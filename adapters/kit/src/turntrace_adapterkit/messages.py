@@ -54,7 +54,7 @@ def reasoning(content: str) -> Json:
 def tool_call(call_id: str | None, name: str | None, arguments: Any) -> Json:
     try:
         parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         parsed = arguments  # models do write broken JSON
     return {"type": "tool_call", "id": call_id, "name": name, "arguments": parsed}
 

@@ -81,7 +81,7 @@ class OnImport:
     """Patches for a module that the library loads late or never. They are checked together once it is there."""
 
     module: str
-    patches: Callable[[Any], Iterable["AnyPatch"]]
+    patches: Callable[[Any], Iterable[AnyPatch]]
 
 
 AnyPatch = Patch | Overrides | OnImport

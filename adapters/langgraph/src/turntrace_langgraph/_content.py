@@ -31,7 +31,7 @@ def of_prompt(prompt: Any) -> list[Any] | None:
 def of_messages(messages: Iterable[Any]) -> list[Any] | None:
     try:
         return [_message(message) for message in convert_to_messages(messages)]
-    except (ValueError, NotImplementedError):  # a graph may keep anything under that name
+    except ValueError, NotImplementedError:  # a graph may keep anything under that name
         return None
 
 

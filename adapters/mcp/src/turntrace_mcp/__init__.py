@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from turntrace_adapterkit.patching import AnyPatch
 
 
-def _patches() -> list["AnyPatch"]:
+def _patches() -> list[AnyPatch]:
     from . import _context, _servers, _tools
 
     return [*_servers.PATCHES, *_tools.PATCHES, *_context.patches()]

@@ -30,7 +30,7 @@ def _execute_tool_call(original: Function) -> Function:
         try:
             with call.open().activate() as span:
                 result = await original(self, validated, **kwargs)
-        except (ApprovalRequired, CallDeferred):
+        except ApprovalRequired, CallDeferred:
             raise  # the call is not over
         except BaseException as error:
             end_call(call, error=error)
@@ -108,7 +108,7 @@ async def _execute(call: ToolCall, work: Any) -> Any:
     call.refused, call.failure = False, None
     try:
         return await work
-    except (ApprovalRequired, CallDeferred):
+    except ApprovalRequired, CallDeferred:
         raise
     except Exception as error:
         call.failure = error  # the call has failed, even if a hook makes a result of the error

@@ -26,7 +26,7 @@ class _Prompt(msgspec.Struct, gc=False):
     tokens: int
     cached: int | None
 
-    def missed(self, earlier: "_Prompt") -> int:
+    def missed(self, earlier: _Prompt) -> int:
         """How many of the earlier call's tokens this one could have read from the cache, and did not."""
         if MIN_CACHED_TOKENS <= earlier.tokens <= self.tokens and 0 <= self.start - earlier.end <= CACHE_LIFE_NS:
             missed = earlier.tokens - (self.cached or 0)

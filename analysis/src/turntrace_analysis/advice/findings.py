@@ -182,7 +182,7 @@ class Advice:
             self.savings[key] = _Saving()
         return self.savings[key]
 
-    def merge(self, other: "Advice") -> None:
+    def merge(self, other: Advice) -> None:
         self.turns += other.turns
         self.duration += other.duration
         self.cost_usd += other.cost_usd

@@ -32,7 +32,7 @@ class Budget(NamedTuple):
     """Milliseconds for a percentile, and a share for the error rate."""
 
     @classmethod
-    def parse(cls, text: str) -> "Budget":
+    def parse(cls, text: str) -> Budget:
         name, _, limit = (part.strip() for part in text.partition("="))
         if name not in _EXAMPLES:
             raise InputError(f"{name!r} is not a budget. {did_you_mean(name, _EXAMPLES, 'budgets')}")
@@ -61,7 +61,7 @@ class Budget(NamedTuple):
     def metric(self) -> str:
         return "duration_ms" if self.name in _PERCENTILES else self.name
 
-    def judge(self, turns: Sequence[Figures], damage: str = "") -> "Judgement":
+    def judge(self, turns: Sequence[Figures], damage: str = "") -> Judgement:
         """`damage` says what part of the input could not be read. Any turn may have been in that."""
         if not turns:
             return Judgement(self, "unknown", None, [])

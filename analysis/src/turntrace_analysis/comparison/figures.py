@@ -36,7 +36,7 @@ class Figures(msgspec.Struct, gc=False):
     """The metrics whose true value may be higher."""
 
     @classmethod
-    def of(cls, turn: Turn, without: Without) -> "Figures":
+    def of(cls, turn: Turn, without: Without) -> Figures:
         root, usage = turn.root, turn.usage
         return cls(
             root.start,

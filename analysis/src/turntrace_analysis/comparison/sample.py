@@ -19,7 +19,7 @@ class Stratum(msgspec.Struct):
     turns: list[Figures] = msgspec.field(default_factory=list)
     causes: Causes = msgspec.field(default_factory=lambda: defaultdict(Spent))
 
-    def merge(self, other: "Stratum") -> None:
+    def merge(self, other: Stratum) -> None:
         self.turns += other.turns
         for cause, spent in other.causes.items():
             self.causes[cause].add(spent)
@@ -62,7 +62,7 @@ class Sample:
             self.strata[values] = Stratum()
         return self.strata[values]
 
-    def merge(self, other: "Sample") -> None:
+    def merge(self, other: Sample) -> None:
         self.linked += other.linked
         self.running += other.running
         for values, stratum in other.strata.items():

@@ -21,7 +21,7 @@ def count(value: Any) -> int | None:
     """A whole number that is not negative, also if it was sent as text."""
     try:
         number = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return int(number) if 0 <= number < 1e15 else None
 
@@ -34,7 +34,7 @@ def json_object(text: Any) -> dict[str, Any]:
     """The object that a text holds as JSON. Anything else, such as a withheld text, gives an empty one."""
     try:
         found = msgspec.json.decode(text) if isinstance(text, str) else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return found if isinstance(found, dict) else {}
 

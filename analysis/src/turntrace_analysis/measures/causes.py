@@ -47,7 +47,7 @@ class Spent(msgspec.Struct, gc=False):
     """The time for which they worked, whether or not the turn was waiting for something slower."""
     spans: float = 0
 
-    def add(self, other: "Spent", weight: float = 1) -> None:
+    def add(self, other: Spent, weight: float = 1) -> None:
         self.own += other.own * weight
         self.running += other.running * weight
         self.spans += other.spans * weight

@@ -1,7 +1,7 @@
 """A turn's figures. Its sentence, its JSON and its drawing are made from these."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from turntrace_export.otlp import plain
 
@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 _LABEL = "turntrace.label."
 
 
-class _cached(Generic[_T]):
+class _cached[T]:
     """As `functools.cached_property`, whose lock in Python 3.11 costs more than most of what it guards here."""
 
     def __init__(self, compute: Callable[[Any], _T]) -> None:

@@ -37,7 +37,7 @@ def cost_of_call(call: Call, when: int) -> tuple[float | None, bool]:
 
 
 @functools.cache
-def configured_prices() -> "Prices | None":
+def configured_prices() -> Prices | None:
     """From `TURNTRACE_PRICES`, else from the nearest pyproject.toml. Each new reader has it looked up again."""
     source = "TURNTRACE_PRICES"
     try:

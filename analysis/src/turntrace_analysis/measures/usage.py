@@ -42,10 +42,10 @@ class Usage(msgspec.Struct, gc=False):
     def has_cost(self) -> bool:
         return self.priced > 0
 
-    def copy(self) -> "Usage":
+    def copy(self) -> Usage:
         return self.__copy__()  # type: ignore[attr-defined, no-any-return]
 
-    def add(self, other: "Usage") -> None:
+    def add(self, other: Usage) -> None:
         self.calls += other.calls
         self.reported += other.reported
         self.input_tokens += other.input_tokens

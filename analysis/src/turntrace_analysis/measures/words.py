@@ -27,7 +27,7 @@ def duration(nanos: float) -> str:
 def moment(nanos: int) -> str:
     try:
         return datetime.fromtimestamp(nanos // 10**9).strftime("%Y-%m-%d %H:%M:%S")
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return "at an impossible time"
 
 

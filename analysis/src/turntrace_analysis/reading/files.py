@@ -121,14 +121,14 @@ class File:
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror}") from None
 
-    def blocks(self) -> Iterator["Block"]:
+    def blocks(self) -> Iterator[Block]:
         at = self.start
         while at < self.size:
             end = self._document_after(at + BLOCK_BYTES, self.size)
             yield Block(self, at, end)
             at = end
 
-    def blocks_backwards(self) -> Iterator["Block"]:
+    def blocks_backwards(self) -> Iterator[Block]:
         end, reach = self.size, BLOCK_BYTES
         while end > self.start:
             at = self._document_after(end - reach, end) if end - reach > self.start else self.start

@@ -66,7 +66,7 @@ class Tally(msgspec.Struct):
     damage: list[tuple[Block, int, str]] = msgspec.field(default_factory=list)
     """The block, the line within it, and the cause."""
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.spans += other.spans
         self.damage += other.damage
 

@@ -222,7 +222,7 @@ def records_in(path: str, on_damage: Callable[[str], None]) -> Iterator[list[Rec
             yield spans
 
 
-def _summarise(summary: Callable[[Iterator[Trace]], _T], measure: bool, share: Share) -> tuple[_T, Tally]:
+def _summarise[T](summary: Callable[[Iterator[Trace]], _T], measure: bool, share: Share) -> tuple[_T, Tally]:
     return summary(_one_by_one(share.batches(share.blocks), measure)), share.tally
 
 

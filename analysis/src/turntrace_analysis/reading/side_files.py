@@ -37,5 +37,5 @@ def _is_alive(note: SideFile) -> bool:
         return bool(born_before and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.AccessDenied:
         return True
-    except (psutil.NoSuchProcess, ValueError, OverflowError):
+    except psutil.NoSuchProcess, ValueError, OverflowError:
         return False

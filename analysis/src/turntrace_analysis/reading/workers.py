@@ -24,7 +24,7 @@ def worth_starting(size: int) -> int:
 
 
 @contextlib.contextmanager
-def pool(count: int) -> Iterator["Executor"]:
+def pool(count: int) -> Iterator[Executor]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 

@@ -38,7 +38,7 @@ def number_at(attributes: list[Attribute], at: int | None) -> float | None:
         return None
     try:
         number = float(value.double_value or value.plain())
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return number if 0 <= number < _MAX_AMOUNT else None
 

@@ -59,7 +59,7 @@ def command(is_module: bool, labels: dict[str, str], listen: bool, name: str, ar
                 raise programs.CannotRun(f"cannot run {name!r}: {error.strerror}", 126) from None
         try:
             summary.print_summary(recording, sender, explain=not obstacle)
-        except (BrokenPipeError, KeyboardInterrupt):
+        except BrokenPipeError, KeyboardInterrupt:
             pass
         except Exception as error:  # the exit code stays the command's
             summary.say(f"the turns could not be printed ({type(error).__name__}); try `turntrace show`.")

@@ -96,7 +96,7 @@ def _lost_spans(side_file: Path) -> list[Record]:
     return lost
 
 
-def _send_all(sender: "Sender", paths: list[Path]) -> bool:
+def _send_all(sender: Sender, paths: list[Path]) -> bool:
     all_through, refusals = True, 0
     for path in paths:
         before = sender.delivered

@@ -71,7 +71,7 @@ def _unpack(body: bytes, encoding: str) -> bytes:
             body = zlib.decompressobj().decompress(body, MAX_BODY_BYTES + 1)
         elif encoding not in ("", "identity"):
             raise Refusal(415, "the Content-Encoding must be gzip, deflate or none")
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise Refusal(400, f"the body is not valid {encoding}") from None
     if len(body) > MAX_BODY_BYTES:
         del body  # the traceback would keep it alive

@@ -102,7 +102,7 @@ class _Handler:
                     raise Refusal(413, TOO_LARGE)
         except TimeoutError:
             raise Refusal(503, f"no more of the body came for {_SILENCE_SECONDS} s") from None
-        except (ConnectionError, web.RequestPayloadError):
+        except ConnectionError, web.RequestPayloadError:
             raise Refusal(400, "the body was cut short") from None
 
 

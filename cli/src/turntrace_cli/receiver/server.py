@@ -52,6 +52,6 @@ def serving(
                 for each in bind(grpc_port):  # gRPC would settle for one of the addresses, and log its own complaint
                     each.close()
                 grpc_url = f"http://127.0.0.1:{stack.enter_context(over_grpc.serving(grpc_port, intake))}"
-            except (OSError, RuntimeError):
+            except OSError, RuntimeError:
                 warn(f"port {grpc_port} is in use, so OTLP over gRPC is not taken")
         yield Addresses(f"http://127.0.0.1:{sockets[0].getsockname()[1]}", grpc_url)

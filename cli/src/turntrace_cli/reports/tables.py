@@ -1,7 +1,7 @@
 """Values that repeat from span to span. Each is written into the page once, and named by its place in a table."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from turntrace_export.otlp import Resource, plain
@@ -13,7 +13,7 @@ MAX_VALUE_CHARS = 100_000
 _T = TypeVar("_T", bound=Hashable)
 
 
-class Table(Generic[_T]):
+class Table[T: Hashable]:
     def __init__(self) -> None:
         self._places: dict[_T, int] = {}
 

@@ -22,7 +22,7 @@ def write(kind: str, text: str = "") -> None:
     """Add an entry. A process can outlive its run, and then there is no journal, and nobody to tell."""
     try:
         journal = os.open(os.environ[JOURNAL], os.O_WRONLY | os.O_APPEND)
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return
     try:
         size = os.fstat(journal).st_size

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 _pid_at_start = os.getpid()
-_still_to_run: "list[Callable[[], None]]" = []
+_still_to_run: list[Callable[[], None]] = []
 
 
 def watch() -> None:
@@ -20,7 +20,7 @@ def watch() -> None:
     atexit.register(_run_what_is_left)
 
 
-def flush_with(shutdown: "Callable[[], None]") -> None:
+def flush_with(shutdown: Callable[[], None]) -> None:
     """Call after `configure()`."""
     # Python ignores a handler that is registered during the exit: this one, and so that of `configure()` too.
     _still_to_run.append(shutdown)
@@ -35,11 +35,11 @@ def _run_what_is_left() -> None:
         shutdown()
 
 
-def _call_before_os_exit(shutdown: "Callable[[], None]") -> None:
+def _call_before_os_exit(shutdown: Callable[[], None]) -> None:
     """That is the usual end of a forked child."""
     real_exit = os._exit
 
-    def flush_and_exit(status: int) -> "NoReturn":
+    def flush_and_exit(status: int) -> NoReturn:
         try:
             shutdown()
         finally:
@@ -48,7 +48,7 @@ def _call_before_os_exit(shutdown: "Callable[[], None]") -> None:
     os._exit = flush_and_exit
 
 
-def _call_before_raised_sigterm(shutdown: "Callable[[], None]") -> None:
+def _call_before_raised_sigterm(shutdown: Callable[[], None]) -> None:
     """uvicorn imports the app under its own handler. Once it has stopped, it restores the default and dies by that."""
     import signal
 

@@ -33,7 +33,7 @@ def begin() -> None:
 class _Finders(list["Any"]):
     """Keeps the watcher first. pytest puts a finder there that loads whole packages itself, turntrace among them."""
 
-    def insert(self, index: "Any", finder: "Any") -> None:
+    def insert(self, index: Any, finder: Any) -> None:
         super().insert(index or 1, finder)
 
 
@@ -45,7 +45,7 @@ class _ImportWatcher:
         self._imports_under_way: list[str] = []
         self._is_tracing = False
 
-    def find_spec(self, name: str, path: "Any" = None, target: "ModuleType | None" = None) -> "ModuleSpec | None":
+    def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name == "sitecustomize" and channel.AT_ONCE in self._names:  # Python asks once `sys.path` is complete
             self._start_tracing()
         if not self._is_watched(name):
@@ -58,7 +58,7 @@ class _ImportWatcher:
                 return spec
         return None
 
-    def execute(self, loader: "Any", module: "ModuleType") -> None:
+    def execute(self, loader: Any, module: ModuleType) -> None:
         name = module.__name__
         self._imports_under_way.append(name)
         try:
@@ -84,18 +84,18 @@ class _ImportWatcher:
 
 
 class _WatchedLoader:
-    def __init__(self, loader: "Any", watcher: _ImportWatcher) -> None:
+    def __init__(self, loader: Any, watcher: _ImportWatcher) -> None:
         self._loader, self._watcher = loader, watcher
 
-    def __getattr__(self, name: str) -> "Any":
+    def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
-    def exec_module(self, module: "Any") -> None:
+    def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._watcher.execute(self._loader, module)
 
 
-def _is_beside_the_program(spec: "ModuleSpec") -> bool:
+def _is_beside_the_program(spec: ModuleSpec) -> bool:
     """An app may have an `agents.py` of its own, and do all its work while that is being imported."""
     if not spec.origin or not sys.path:
         return False

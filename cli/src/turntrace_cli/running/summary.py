@@ -45,13 +45,13 @@ def print_summary(recording: Recording, sender: Sender | None, explain: bool) ->
         click.echo(f"\nThe last {len(turns)} of {count:,} turns. For all of them: turntrace list", err=True)
 
 
-def _last_turns(files: Sequence[Path]) -> tuple[list["Turn"], int]:
+def _last_turns(files: Sequence[Path]) -> tuple[list[Turn], int]:
     """The turns that started last, in order, and how many there are in all. No others are held in memory."""
     from turntrace_analysis import InputError, Reader, connect
 
     count = 0
 
-    def counted() -> Iterator["Turn"]:
+    def counted() -> Iterator[Turn]:
         nonlocal count
         for trace in Reader(files).traces() if files else ():
             count += sum(not turn.stray for turn in trace.turns)

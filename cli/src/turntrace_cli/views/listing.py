@@ -26,7 +26,7 @@ class Cells(msgspec.Struct, gc=False):
     trace_id: str
 
     @classmethod
-    def of(cls, turn: Turn, without: Without) -> "Cells":
+    def of(cls, turn: Turn, without: Without) -> Cells:
         """Texts that recur are interned, as a list can have a great many lines."""
         causes: Causes = defaultdict(Spent)
         add_causes(turn, without, causes)

@@ -1,7 +1,7 @@
 """The parent registry: where a new span goes. It reads spans, and changes none."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import attrs
 from opentelemetry import trace
@@ -21,14 +21,14 @@ class Node(Protocol):
     current_otel_span: trace.Span
 
     @property
-    def placement(self) -> "Placement[Self]": ...
+    def placement(self) -> Placement[Self]: ...
 
 
 N = TypeVar("N", bound=Node)
 
 
 @attrs.define(weakref_slot=False)
-class Placement(Generic[N]):
+class Placement[N: Node]:
     """A span's place in the tree."""
 
     parent: N | None = None
@@ -77,7 +77,7 @@ def current_spans(context: Any) -> tuple[Any, trace.Span | None]:
     return None if ours.has_expired else ours.span, otel
 
 
-def place(
+def place[N: Node](
     rules: TypeRules,
     on: bool,
     given: N | None,
@@ -121,7 +121,7 @@ def place(
     return Placement(parent, scope, enclosing, otel, None, is_background)
 
 
-def parent_by_rule(rules: TypeRules, enclosing: N | None) -> N | None:
+def parent_by_rule[N: Node](rules: TypeRules, enclosing: N | None) -> N | None:
     nearest = _nearest_candidate(enclosing)
     if nearest is None or not rules.parents or nearest.type.name in rules.parents:
         return nearest
@@ -135,7 +135,7 @@ def is_same_trace(one: trace.Span, other: trace.Span) -> bool:
     return one.get_span_context().trace_id == other.get_span_context().trace_id
 
 
-def _nearest_candidate(span: N | None) -> N | None:
+def _nearest_candidate[N: Node](span: N | None) -> N | None:
     """From this span outwards, the first that can be a parent: a scope, or an open span that is no leaf."""
     while span is not None:
         if span.on and (span.type.scope or not (span.outcome or span.type.leaf)):
@@ -144,27 +144,27 @@ def _nearest_candidate(span: N | None) -> N | None:
     return None
 
 
-def _candidates(span: N | None) -> Iterator[N]:
+def _candidates[N: Node](span: N | None) -> Iterator[N]:
     """All that can be a parent, from the nearest up to the scope."""
     while (span := _nearest_candidate(span)) is not None:
         yield span
         span = None if span.type.scope else span.placement.enclosing
 
 
-def _open_scope(span: N | None) -> N | None:
+def _open_scope[N: Node](span: N | None) -> N | None:
     """One that is off counts too, so that a turn inside a subagent joins the same turn in every phase."""
     while span is not None and not (span.type.scope and not span.outcome):
         span = span.placement.enclosing
     return span
 
 
-def _nearest_on(span: N | None) -> N | None:
+def _nearest_on[N: Node](span: N | None) -> N | None:
     while span is not None and not span.on:
         span = span.placement.enclosing
     return span
 
 
-def _passes_a_link_that_is_off(span: N | None, parent: N) -> bool:
+def _passes_a_link_that_is_off[N: Node](span: N | None, parent: N) -> bool:
     while span is not None and span is not parent:
         if span.type.linked and not span.on:
             return True
@@ -176,11 +176,11 @@ def _is_live(otel: trace.Span | None) -> bool:
     return otel is not None and otel.get_span_context().is_valid and getattr(otel, "end_time", None) is None
 
 
-def _is_directly_inside(host_span: trace.Span, current: N | None, parent: N) -> bool:
+def _is_directly_inside[N: Node](host_span: trace.Span, current: N | None, parent: N) -> bool:
     return _nearest_on(current) is parent and _is_live(host_span) and is_same_trace(host_span, parent.otel)
 
 
-def _host_span_above(current: N | None, otel: trace.Span | None) -> trace.Span | None:
+def _host_span_above[N: Node](current: N | None, otel: trace.Span | None) -> trace.Span | None:
     """The host's span for a span that has no parent of ours. One inside a tree of ours that has ended will not do."""
     passed_over = _nearest_on(current)
     if passed_over is not None and otel is not None and is_same_trace(otel, passed_over.otel):

@@ -8,7 +8,7 @@ from opentelemetry.trace import SpanKind
 
 TURN = "interaction"
 
-DECLARED: dict[str, "TypeRules"] = {}
+DECLARED: dict[str, TypeRules] = {}
 """The first type that was made under each name. Settings and pause tokens know a type only by its name."""
 
 
@@ -46,7 +46,7 @@ class TypeRules:
     """Called with each span as it ends, before the plugins are."""
     event: str | None = None
     """The log record `NS.<event>` is emitted for each span, even while the type is off."""
-    resume_as: "Callable[[Mapping[str, Any]], TypeRules] | None" = None
+    resume_as: Callable[[Mapping[str, Any]], TypeRules] | None = None
     """Where several types share a name: given a paused span's identity, returns the one that it had."""
 
     def __attrs_post_init__(self) -> None:

@@ -81,7 +81,7 @@ def _code_of_the_command_line() -> list[CodeType]:
         return []
     try:
         found = [compile(sys.orig_argv[source_at], "<string>", "exec", dont_inherit=True)]
-    except (SyntaxError, ValueError):  # the program has changed `sys.argv`
+    except SyntaxError, ValueError:  # the program has changed `sys.argv`
         return []
     for code in found:
         found += [constant for constant in code.co_consts if isinstance(constant, CodeType)]

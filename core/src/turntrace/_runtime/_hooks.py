@@ -41,6 +41,6 @@ class Hooks:
             if call_plugin(plugin, getattr(function, "turntrace_wants", lambda _: True), rules)
         )
 
-    def only(self, is_on: Callable[[str], bool]) -> "Hooks":
+    def only(self, is_on: Callable[[str], bool]) -> Hooks:
         """The same hooks without the plugins that are off."""
         return Hooks({hook: tuple(call for call in calls if is_on(call[0])) for hook, calls in self.calls.items()})

@@ -12,7 +12,7 @@ class IdleTimer:
 
     ttl: float
     last_activity: int
-    outer: "IdleTimer | None"
+    outer: IdleTimer | None
     """The timer of the enclosing span."""
     has_streamed: bool = False
     """A stream sets this for each item, which is cheaper than reading the clock. The sweeper reads it instead."""

@@ -27,7 +27,7 @@ class Providers:
         self._globals_seen: dict[str, object] = {}
         self._instruments: dict[str, Any] = {}
 
-    def histogram(self, name: str, unit: str, buckets: Iterable[float]) -> "Histogram":
+    def histogram(self, name: str, unit: str, buckets: Iterable[float]) -> Histogram:
         """The meter's histogram of this name, made on first use. There must be a meter."""
         if name not in self._instruments and self.meter:
             advice = list(buckets)
@@ -36,7 +36,7 @@ class Providers:
             )
         return self._instruments[name]  # type: ignore[no-any-return]
 
-    def counter(self, name: str, unit: str) -> "Counter":
+    def counter(self, name: str, unit: str) -> Counter:
         """The meter's counter of this name, made on first use. There must be a meter."""
         if name not in self._instruments and self.meter:
             self._instruments[name] = self.meter.create_counter(name, unit)

@@ -43,7 +43,7 @@ class Attributes:
         self.pending: dict[str, Any] = {**plan.constants, **heritage.attributes}
         """The span's own that the SDK gets at the end."""
 
-    def copy(self) -> "Attributes":
+    def copy(self) -> Attributes:
         copied = Attributes(self._plan, self.heritage)
         copied.custom, copied.sent, copied.pending = dict(self.custom), self.sent, dict(self.pending)
         return copied

@@ -68,7 +68,7 @@ class BaseSpan:
     blocks: dict[int, tuple[Context, Context]]
     """For each `with` that is running: the context inside it and the one to go back to, by the former's identity."""
 
-    def __init__(self, span_type: TypeRules, fields: dict[str, Any], parent: "BaseSpan | None" = None) -> None:
+    def __init__(self, span_type: TypeRules, fields: dict[str, Any], parent: BaseSpan | None = None) -> None:
         self.type = span_type
         self.fields = fields
         self.state: dict[Any, Any] = {}
@@ -209,7 +209,7 @@ class BaseSpan:
         answers = plan.hooks.ask(hook, self, *args).values()
         return next((answer for answer in answers if isinstance(answer, BaseSpan) and answer.on), None)
 
-    def _fill_in(self, plan: Plan, above: "BaseSpan | None", context: Any) -> None:
+    def _fill_in(self, plan: Plan, above: BaseSpan | None, context: Any) -> None:
         placement = self.placement
         if above is None:
             heritage = context.get(HANDED_DOWN) or NO_HERITAGE

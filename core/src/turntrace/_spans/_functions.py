@@ -17,7 +17,7 @@ from ._traceable import Traceable
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def decorate(make_span: Callable[[], Traceable], function: F) -> F:
+def decorate[F: Callable[..., Any]](make_span: Callable[[], Traceable], function: F) -> F:
     """The wrapper is of the function's own kind, since frameworks look at that."""
 
     def open_stream(*args: Any, **kwargs: Any) -> _streams.Stream:

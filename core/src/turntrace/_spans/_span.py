@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_untraced_turn: "ContextVar[Span | None]" = ContextVar("turntrace-untraced-turn", default=None)
+_untraced_turn: ContextVar[Span | None] = ContextVar("turntrace-untraced-turn", default=None)
 RESUMED = object()
 """The key in `state` of the continuations that `resume` started inside a span."""
 
@@ -34,15 +34,15 @@ class Span(SpanView):
         return f"<Span {self.type.name} {self.outcome or self.stage.value}>"
 
     @property
-    def parent(self) -> "Span | None":
+    def parent(self) -> Span | None:
         return self.placement.parent
 
     @property
-    def scope(self) -> "Span | None":
+    def scope(self) -> Span | None:
         """The nearest scope above it in the same trace."""
         return self.placement.scope
 
-    def nearest(self, type_name: str) -> "Span | None":
+    def nearest(self, type_name: str) -> Span | None:
         """The nearest enclosing span of a type, on or off, without passing a scope."""
         span: Span | None = self.placement.enclosing
         while span is not None and span.type.name != type_name:
@@ -50,7 +50,7 @@ class Span(SpanView):
         return span
 
     @property
-    def open_spans(self) -> Sequence["Span"]:
+    def open_spans(self) -> Sequence[Span]:
         """After `resume`, the continuations of what was open in it."""
         return self.state.get(RESUMED, ())  # type: ignore[no-any-return]
 
@@ -189,7 +189,7 @@ class Span(SpanView):
             return outside
         return Context({**outside, SPAN: self, OTEL_SPAN: self.current_otel_span})
 
-    def clone(self) -> "Span":
+    def clone(self) -> Span:
         """A span like this one that has not started."""
         span = Span(self.type, dict(self.fields), self.placement.parent)
         if PRESET in self.state:

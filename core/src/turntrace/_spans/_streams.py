@@ -21,7 +21,7 @@ class Stream:
     """Its generator is run up to a first, empty `yield` at once, so that it notices being closed unread."""
     has_items: bool = True
     """The steps of a coroutine are no items."""
-    reader: "weakref.ref[Any] | None" = None
+    reader: weakref.ref[Any] | None = None
     """The generator that was handed out, if it is watched."""
 
     @property

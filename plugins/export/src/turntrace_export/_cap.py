@@ -109,6 +109,6 @@ def _may_be_writing(pid: int, last_write: float) -> bool:
             os.kill(pid, 0)
     except PermissionError:
         pass
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True

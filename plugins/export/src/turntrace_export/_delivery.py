@@ -166,7 +166,7 @@ class Delivery:
                 return False
         try:
             spans, rest = read_batch(position)
-        except (OSError, ValueError):  # `send` has taken it, or will say what is wrong with it
+        except OSError, ValueError:  # `send` has taken it, or will say what is wrong with it
             return True
         receipt = self._offer(spans)
         with self._lock:

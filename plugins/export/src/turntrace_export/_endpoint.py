@@ -10,7 +10,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from opentelemetry import context
 
@@ -40,7 +40,7 @@ def import_late(name: str) -> Any:
 
 
 @dataclass
-class Receipt(Generic[_T]):
+class Receipt[T]:
     """What became of one batch. Each record is in exactly one of the lists."""
 
     taken: list[_T] = field(default_factory=list)

@@ -5,4 +5,4 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ._providers import Providers
 
-providers: "Providers | None" = None
+providers: Providers | None = None

@@ -76,7 +76,7 @@ def listing(folder: str | os.PathLike[str]) -> list[tuple[Path, FileName]]:
     """The recording's files in a folder, oldest writer first. A folder that does not exist has none."""
     try:
         names = sorted(os.listdir(folder))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     return [(Path(folder, name), parsed) for name in names if (parsed := parse(name))]
 

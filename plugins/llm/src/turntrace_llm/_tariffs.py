@@ -89,7 +89,7 @@ def _checked(model: str, prices: Mapping[str, Any]) -> dict[str, float]:
             raise ValueError(f"{model!r} has the unknown price {key!r}; expected {', '.join(_PRICE_KEYS)}")
         try:
             checked[key] = math.nan if isinstance(price, bool) else float(price)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             checked[key] = math.nan
         if not 0 <= checked[key] < math.inf:
             raise ValueError(f"expected a number of dollars, 0 or more, as the {key} of {model!r}")

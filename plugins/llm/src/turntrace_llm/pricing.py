@@ -89,7 +89,7 @@ def _billed_parts(call: Mapping[str, Any]) -> list[dict[str, Any]]:
     if isinstance(parts, str):
         try:
             parts = json.loads(parts)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parts = [{}]  # unknown: the totals would be priced at the wrong model
     if not isinstance(parts, list | tuple):
         return []

@@ -18,7 +18,7 @@ _sdk = importlib.import_module(f"opentelemetry.sdk.{_LOGS}")
 # On a span, these would be counted as another call, or as its tokens again.
 _COUNTED = ("turntrace.type", "gen_ai.operation.name", "gen_ai.tool.name", "gen_ai.tool.call.id", "gen_ai.usage.")
 _ERROR = 17
-_bridges: "dict[int, tuple[object, _Bridge]]" = {}  # by identity: not every provider can be hashed
+_bridges: dict[int, tuple[object, _Bridge]] = {}  # by identity: not every provider can be hashed
 _is_writing = ContextVar("turntrace-logbridge", default=False)  # unlike a thread-local, right under gevent too
 
 

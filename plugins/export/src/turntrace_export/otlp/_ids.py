@@ -24,7 +24,7 @@ def hex_id(text: str | None, digits: int) -> str:
         if text.endswith("="):
             try:
                 text = base64.b64decode(text.replace("-", "+").replace("_", "/")).hex()
-            except (binascii.Error, ValueError):
+            except binascii.Error, ValueError:
                 return text
         text = text.removeprefix("0x").zfill(digits)  # Tempo and Jaeger leave out leading zeros
     return text.lower() if text[0] != "0" or text.strip("0") else ""

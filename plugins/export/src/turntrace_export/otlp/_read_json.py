@@ -62,7 +62,7 @@ class SideFile(Request, kw_only=True):
     noted_unix_nano: int
 
 
-def _with_origin(records: list[_R], outer: _ResourceGroup, inner: _ScopeGroup) -> list[_R]:
+def _with_origin[R: (Record, LogRecord)](records: list[_R], outer: _ResourceGroup, inner: _ScopeGroup) -> list[_R]:
     resource, scope = outer.resource, inner.scope or inner.instrumentation_library
     if resource:
         resource.schema_url = outer.schema_url
@@ -82,7 +82,7 @@ def decode_json(data: bytes) -> list[Request]:
     try:
         try:
             return _decoder.decode_lines(data)
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             return _decoder.decode_lines(repair_json(data))
     except msgspec.DecodeError as error:
         raise ValueError(f"it is JSON, but not OTLP ({error})") from None
@@ -118,6 +118,6 @@ def _repair_object(fields: dict[str, Any]) -> dict[str, Any]:
             numbers = numbers.get("data", numbers.values())
         try:
             fields["bytesValue"] = base64.b64encode(bytes(list(numbers))).decode()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             del fields["bytesValue"]
     return {key: value for key, value in fields.items() if value is not None}

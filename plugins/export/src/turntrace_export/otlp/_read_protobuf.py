@@ -38,7 +38,7 @@ def decode_logs(body: bytes) -> list[LogRecord]:
     return logs
 
 
-def _parse(kind: type[_M], body: bytes, signal: str) -> _M:
+def _parse[M: Message](kind: type[_M], body: bytes, signal: str) -> _M:
     try:
         return kind.FromString(body)
     except DecodeError:

@@ -15,11 +15,11 @@ class _Frozen(msgspec.Struct, rename="camel", gc=False, omit_defaults=True, froz
 
 
 class Array(_Frozen, frozen=True):
-    values: "tuple[Value, ...] | None" = None
+    values: tuple[Value, ...] | None = None
 
 
 class KeyValueList(_Frozen, frozen=True):
-    values: "tuple[Attribute, ...] | None" = None
+    values: tuple[Attribute, ...] | None = None
 
 
 class Value(_Frozen, frozen=True):
@@ -47,7 +47,7 @@ class Value(_Frozen, frozen=True):
         return self.bytes_value
 
     @classmethod
-    def of(cls, value: object) -> "Value":
+    def of(cls, value: object) -> Value:
         match value:
             case str():
                 return cls(string_value=str(value))  # msgspec encodes no subclass of str
