@@ -3,9 +3,10 @@
 import functools
 import re
 
-from ._values import WITHHELD, sanitize_text
+from ._values import MAX_CACHED, MAX_CACHED_CHARS, MAX_CHARS, WITHHELD, sanitize_text
 
 _SHORTEST_KEY = 11
+_clean_texts: set[str] = set()  # most texts recur from span to span
 
 
 @functools.cache
@@ -34,6 +35,19 @@ def _shaped() -> re.Pattern[str]:
         | (?:AKIA|ASIA)[A-Z0-9]{12,} | AIza[\w-]{20,} | ya29\.[\w.-]{10,} | eyJ[\w-]{8,2048}\.[\w.-]{8,}
         )"""
     )
+
+
+def without_credentials(text: str) -> str:
+    """A name or an attribute's text, as it may be written. It is the same object if nothing had to change."""
+    if text in _clean_texts:
+        return text
+    if (cleaned := remove_credentials(text, MAX_CHARS)) != text:
+        return cleaned
+    if len(text) <= MAX_CACHED_CHARS:
+        if len(_clean_texts) >= MAX_CACHED:
+            _clean_texts.clear()
+        _clean_texts.add(text)
+    return text
 
 
 def remove_credentials(text: str, limit: int) -> str:

@@ -11,6 +11,7 @@ from .._warnings import reraise_interruption
 
 WITHHELD = "…"
 MAX_CHARS = 65536
+MAX_CACHED, MAX_CACHED_CHARS = 10_000, 256
 _MAX_ITEMS = 1024
 _MAX_DEPTH = 32
 _MAX_NODES = 100_000

@@ -75,6 +75,5 @@ def _rejoin_live_turn(span: Span) -> None:
         return
     scope = parent if parent.type.scope else parent.scope
     span.placement = attrs.evolve(span.placement, parent=parent, scope=scope, enclosing=here)
-    span.idle.outer = here.idle
     if not span.on:
         span.current_otel_span = parent.otel

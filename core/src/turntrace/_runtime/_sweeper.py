@@ -3,28 +3,36 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from .._forks import after_fork
 from .._native_threads import Wakeup, native_threads, start_native_thread
 from .._warnings import call_plugin, report_failure
 from . import _clock, _deferred
-from ._idle import IdleTimer
 
 _SWEEPS_PER_TTL = 8
 _LONGEST_PERIOD_SECONDS = 60
 
 
 class OpenSpan(Protocol):
+    """All that the sweeper needs to know of a span. Times are nanoseconds on the monotonic clock."""
+
     on: bool
+    outcome: Any
+    placement: Any
+    last_activity: int
+    """When it started, or something beneath it last ended."""
+    has_streamed: bool
+    """A stream sets this for each item, which is cheaper than reading the clock."""
+    on_abandon: Callable[[Any], None] | None
 
     def sweep(self) -> None: ...
 
     def abort(self) -> None: ...
 
 
-open_spans: dict[OpenSpan, IdleTimer] = {}
-"""In order of start. Whoever pops a span from here writes it, so no span is written twice."""
+open_spans: dict[OpenSpan, float] = {}
+"""Each with its TTL, in order of start. Whoever pops a span from here writes it, so no span is written twice."""
 
 lock = native_threads.RLock()
 """Held from popping a span to sweep until it is marked as swept."""
@@ -49,37 +57,44 @@ def defer(finish: Callable[[], None]) -> None:
     _wakeup.set()
 
 
+def pass_activity_on(span: OpenSpan, at: int) -> None:
+    """Tell only the nearest running span around it. That does the same when it ends, so depth costs nothing."""
+    outer = span.placement.enclosing
+    while outer is not None and outer.outcome:
+        outer = outer.placement.enclosing
+    if outer is not None and outer.last_activity < at:
+        outer.last_activity = at
+
+
 def sweep_idle() -> None:
     """Sweep the spans in and beneath which nothing has happened for their TTL."""
     now = _clock.monotonic()
-    busy: set[IdleTimer] = set()
-    for span, timer in _children_first():
-        if timer.has_expired(now) and timer not in busy:
-            timer.pass_activity_on(timer.last_activity)
-            _abandon(span, timer, span.sweep)
+    busy: set[OpenSpan] = set()
+    for span, ttl in reversed(open_spans.copy().items()):  # children first
+        if span.has_streamed:
+            span.has_streamed, span.last_activity = False, now
+        if now - span.last_activity >= ttl and span not in busy:
+            pass_activity_on(span, span.last_activity)
+            _abandon(span, span.sweep)
         else:
-            outer = timer.outer
+            outer = span.placement.enclosing
             while outer is not None and outer not in busy:
                 busy.add(outer)
-                outer = outer.outer
+                outer = outer.placement.enclosing
 
 
 def sweep_all() -> None:
-    for span, timer in _children_first():
-        _abandon(span, timer, span.sweep)
+    for span in reversed(open_spans.copy()):
+        _abandon(span, span.sweep)
 
 
 def abort_all() -> None:
-    for span, timer in _children_first():
-        _abandon(span, timer, span.abort)
+    for span in reversed(open_spans.copy()):
+        _abandon(span, span.abort)
 
 
-def _children_first() -> list[tuple[OpenSpan, IdleTimer]]:
-    return list(open_spans.copy().items())[::-1]
-
-
-def _abandon(span: OpenSpan, timer: IdleTimer, end: Callable[[], None]) -> None:
-    if callback := timer.on_abandon:
+def _abandon(span: OpenSpan, end: Callable[[], None]) -> None:
+    if callback := span.on_abandon:
         call_plugin("when_abandoned", callback, span)
     end()  # this does nothing if the callback has ended the span
 

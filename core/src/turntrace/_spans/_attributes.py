@@ -71,9 +71,6 @@ class Attributes:
             handed = {key: pending[key] for key in plan.hands_down if key in pending}
             self.heritage = Heritage({**self.heritage.attributes, **handed}, self.heritage.notes)
 
-    def set_custom(self, attributes: Mapping[str, Any]) -> None:
-        self.custom.update(attributes)
-
     def hand_down(self, attributes: Mapping[str, Any], notes: Mapping[str, Any]) -> None:
         old = self.heritage
         self.heritage = Heritage({**old.attributes, **attributes}, {**old.notes, **notes})

@@ -1,6 +1,6 @@
 """A span's lifecycle: the one way in which it starts, and the one way in which it ends."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self, cast
 
@@ -15,7 +15,6 @@ from .._model._rules import TURN, TypeRules
 from .._runtime import _clock, _deferred, _sweeper
 from .._runtime._config import Config
 from .._runtime._hooks import Calls
-from .._runtime._idle import IdleTimer
 from .._runtime._plan import Plan
 from .._runtime._tracing import Tracing
 from .._warnings import report_failure, report_misuse, report_plugin_failure
@@ -41,8 +40,10 @@ class BaseSpan:
         "end_time",
         "fields",
         "first_item_time",
-        "idle",
+        "has_streamed",
+        "last_activity",
         "on",
+        "on_abandon",
         "otel",
         "outcome",
         "placement",
@@ -59,7 +60,9 @@ class BaseSpan:
     _swept_copy: Self
     config: Config
     """The configuration that it started under."""
-    idle: IdleTimer
+    last_activity: int
+    has_streamed: bool
+    on_abandon: Callable[[Any], None] | None
     clock_offset: int
     """What turns the monotonic clock into Unix time. Only a root reads the wall clock, and its whole tree shares this.
 
@@ -109,7 +112,8 @@ class BaseSpan:
 
     def begin(self, tracing: Tracing, context: Any, at: int | None = None, first_start: int | None = None) -> None:
         """Start in this context. `first_start` is when the work began, if it has been paused since."""
-        self.stage, self._ended_by, self.blocks = STARTING, None, {}
+        self.stage, self.blocks, self.has_streamed = STARTING, {}, False
+        self._ended_by = self.on_abandon = None
         try:
             plan = tracing.plans.get(self.type) or tracing.make_plan(self.type)
             self.config, self.on = plan.config, plan.on
@@ -120,13 +124,11 @@ class BaseSpan:
             choose = partial(self._ask_for_parent, plan, "resolve_parent") if plan.plugins_choose_parents else None
             placement = self.placement = place(self.type, plan.on, given, context, choose)
 
-            now, above = _clock.monotonic(), placement.parent or placement.invoker
+            above = placement.parent or placement.invoker
+            now = self.last_activity = _clock.monotonic()
             self.clock_offset = above.clock_offset if above else _clock.wall() - now
             at = at or now + self.clock_offset
             self.start_time = first_start or at
-            self.idle = IdleTimer(plan.ttl, now, placement.enclosing and placement.enclosing.idle)
-            if plan.ttl < _sweeper.shortest_ttl:
-                _sweeper.watch(plan.ttl)
 
             self._fill_in(plan, above, context)
             self._plan = plan
@@ -136,7 +138,9 @@ class BaseSpan:
                 self._write_start(plan, context, at)
             else:
                 self.current_otel_span = given.current_otel_span if given else current_spans(context)[1] or INVALID_SPAN
-            _sweeper.open_spans[self] = self.idle
+            if plan.ttl < _sweeper.shortest_ttl:
+                _sweeper.watch(plan.ttl)
+            _sweeper.open_spans[self] = plan.ttl
             if plan.after_start:
                 self._call_plugins(plan.after_start)
             if self.stage is STARTING:
@@ -166,7 +170,8 @@ class BaseSpan:
         now = _clock.monotonic()
         end_time = at or now + self.clock_offset
         self.end_time = end_time if end_time > self.start_time else self.start_time
-        self.idle.stop(now)
+        self.on_abandon = None
+        _sweeper.pass_activity_on(self, now)
 
         if in_finalizer or _deferred.is_collecting():
             _sweeper.defer(partial(self._finish, error))
@@ -251,7 +256,7 @@ class BaseSpan:
 
         if placement.parent is None:
             # A root keeps no other turn in memory, nor from being swept.
-            self.placement, self.idle.outer = Placement(otel_parent=otel_parent), None
+            self.placement = Placement(otel_parent=otel_parent)
             if invoker and not invoker.outcome:
                 invoker.note_spawned(self.otel)
 

@@ -43,7 +43,7 @@ def generator_function(open_stream: Callable[..., Stream]) -> Callable[..., Gene
     def pass_on(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         stream = open_stream(*args, **kwargs)
         span, source, get_context, set_context = stream.span, stream.source, _context.get_context, _context.set_context
-        idle = span.idle if span.is_traced and stream.has_items else None
+        marks_items = span.is_traced and stream.has_items
         # `inside` is kept between items, so that the producer's own spans stay current for it and for nobody else.
         inside, item, has_item = span.context_inside(), None, stream.is_primed
         step: Any = next
@@ -69,7 +69,7 @@ def generator_function(open_stream: Callable[..., Stream]) -> Callable[..., Gene
                 raise
             finally:
                 set_context(outside)
-            if idle and not idle.has_streamed:
+            if marks_items and not span.has_streamed:
                 span.mark_item()
 
     return pass_on
@@ -81,7 +81,7 @@ def async_generator_function(open_stream: Callable[..., Stream]) -> Callable[...
     async def pass_on(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         stream = open_stream(*args, **kwargs)
         span, source, get_context, set_context = stream.span, stream.source, _context.get_context, _context.set_context
-        idle, reader = span.idle if span.is_traced else None, stream.reader
+        marks_items, reader = span.is_traced, stream.reader
         inside, item, has_item = span.context_inside(), None, stream.is_primed
         step: Any = anext
         while True:
@@ -107,7 +107,7 @@ def async_generator_function(open_stream: Callable[..., Stream]) -> Callable[...
             finally:
                 if reader is None or reader() is not None:  # else this runs in whichever context dropped it
                     set_context(outside)
-            if idle and not idle.has_streamed:
+            if marks_items and not span.has_streamed:
                 span.mark_item()
 
     return pass_on

@@ -7,15 +7,13 @@ from .._context import Context
 
 class Traceable(Protocol):
     state: dict[Any, Any]
+    has_streamed: bool
 
     @property
     def is_traced(self) -> bool: ...
 
     @property
     def is_entered(self) -> bool: ...
-
-    @property
-    def idle(self) -> Any: ...
 
     def start(self) -> Self: ...
 

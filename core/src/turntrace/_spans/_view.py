@@ -57,19 +57,22 @@ class SpanView(BaseSpan):
 
     def set_attribute(self, key: str, value: Any) -> None:
         """Set any other attribute. The span's own win, and so do those that a plugin sets in a hook."""
-        if key and value is not None:
-            self.set_attributes({key if type(key) is str else str(sanitize(key)): value})
+        if not key or value is None:
+            return
+        if type(key) is not str:
+            key = str(sanitize(key))
+        if self._plan is None:
+            self.state.setdefault(PRESET, {})[key] = value
+            return
+        key, value = self.config.gate.of_the_application.one(key, value)
+        if value is not None:
+            is_in_a_hook = self.stage is STARTING or self.stage is ENDING
+            (self._attributes.pending if is_in_a_hook else self._attributes.custom)[key] = value
 
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         """Set several attributes. A value of None is left out."""
-        if self._plan is None:
-            self.state.setdefault(PRESET, {}).update(attributes)
-            return
-        allowed = self.config.gate.own_attributes(attributes)
-        if self.stage is ENDING or self.stage is STARTING:
-            self._attributes.pending.update(allowed)
-        else:
-            self._attributes.set_custom(allowed)
+        for key, value in attributes.items():
+            self.set_attribute(key, value)
 
     def hand_down(self, attributes: Mapping[str, Any] = NOTHING, **notes: str | int) -> None:
         """Give this span and its later descendants attributes, or notes, also in other traces and processes."""
@@ -77,18 +80,18 @@ class SpanView(BaseSpan):
             return
         written: Mapping[str, Any] = {}
         if attributes and self.on:
-            written = self.config.gate.own_attributes(attributes)
+            written = self.config.gate.of_the_application.all(attributes)
             self._attributes.pending.update(written)
         self._attributes.hand_down(written, notes)
 
     def mark_item(self) -> None:
         """Say that a stream has produced an item, where `stream` cannot be used."""
         if self._plan is not None:
-            self.idle.has_streamed = True
+            self.has_streamed = True
             if self.first_item_time is None:
                 self.first_item_time = self.now()
 
     def when_abandoned(self, callback: Callable[[Any], None]) -> None:
         """Have `callback(span)` called just before a sweep or a shutdown ends the span. It may end the span itself."""
         if self._plan is not None:
-            self.idle.on_abandon = callback
+            self.on_abandon = callback

@@ -26,7 +26,7 @@ class Screening:
     def attributes(self, attributes: Attributes, *, ours: bool) -> Attributes:
         """Those of a span, a link, a scope or a log record. It is the same object if nothing had to change."""
         gate = self._gate
-        screened = gate.our_span_attributes(attributes) if ours else gate.attributes(attributes)
+        screened = gate.on_our_spans.all(attributes) if ours else gate.attributes(attributes)
         if not gate.capture_content:
             return screened
         return {**screened, **gate.content_notes(screened)}
@@ -52,13 +52,13 @@ class Screening:
         gate = self._gate
         if ours and message in (screened.get("exception.message"), screened.get("error.type")):
             return str(message)
-        if gate.keeps_detail:
-            return gate.library_error_text(message)
+        if gate.errors.keeps_detail:
+            return gate.errors.library_text(message)
         types = [*(event.get("exception.type") for event in events), screened.get("error.type")]
         if known := next((each for each in types if each and each != gate.WITHHELD), None):
             return str(known)
         found = re.match(_TYPE_BEFORE_MESSAGE, message)
-        return found[1] if found else gate.library_error_text(message)
+        return found[1] if found else gate.errors.library_text(message)
 
     def event(self, name: object, given: Attributes, *, ours: bool) -> tuple[str, Attributes]:
         """Its name and attributes. An event is added through OpenTelemetry's API, so it may be anyone's."""

@@ -66,7 +66,7 @@ class RecordScreen:
         message = given.get("exception.message")
         if isinstance(message, str) and screened.get("exception.message") == gate.WITHHELD:
             if given.get("error.type") == "_OTHER":
-                screened["exception.message"] = gate.own_error_text(message)
+                screened["exception.message"] = gate.errors.own_text(message)
             elif "code.line.number" in given and "exception.stacktrace" not in given:
                 # A whole message always comes with its stack trace, so these are only its author's words.
                 screened["exception.message"] = self._screening.word(message)

@@ -76,7 +76,7 @@ class _Bridge(_sdk.LogRecordProcessor):  # type: ignore[name-defined, misc]
             return
 
         # The span may go to the host's provider, so it passes the gate here.
-        screened = gate.our_span_attributes(given) if scope == "turntrace" else gate.attributes(given)
+        screened = gate.on_our_spans.all(given) if scope == "turntrace" else gate.attributes(given)
         attributes: dict[str, Any] = {"log.bridge": True}
         if record.severity_text:
             attributes["log.severity"] = gate.name(record.severity_text)
