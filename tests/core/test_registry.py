@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from opentelemetry import trace
 from turntrace._context import OTEL_SPAN, SPAN
-from turntrace._model._parents import Placement, place
+from turntrace._model._parents import Placement, current_spans, place
 from turntrace._model._rules import TypeRules
 
 TURN = TypeRules("interaction", scope=True)
@@ -17,7 +17,7 @@ JOB = TypeRules("job", scope=True, linked=True)
 
 def node(rules, inside=None, *, on=True):
     otel = trace.NonRecordingSpan(trace.SpanContext(1, 1, is_remote=False))
-    placement = place(rules, on, None, within(inside))
+    placement = place(rules, on, None, *current_spans(within(inside)))
     visible = otel if on else inside.current_otel_span
     return SimpleNamespace(type=rules, on=on, outcome=None, otel=otel, current_otel_span=visible, placement=placement)
 
@@ -27,7 +27,7 @@ def within(span):
 
 
 def test_an_empty_context_gives_a_root():
-    assert place(STEP, True, None, {}) == Placement()
+    assert place(STEP, True, None, None, None) == Placement()
 
 
 def test_a_type_finds_the_parent_that_it_names_past_others_and_changes_none_of_them():
@@ -36,7 +36,7 @@ def test_a_type_finds_the_parent_that_it_names_past_others_and_changes_none_of_t
     other = node(TypeRules("other"), step)
     before = [copy.copy(vars(span)) for span in (turn, step, other)]
 
-    found = place(PART, True, None, within(other))
+    found = place(PART, True, None, *current_spans(within(other)))
 
     assert (found.parent is step, found.scope is turn, found.enclosing is other) == (True, True, True)
     assert found.otel_parent is step.otel
@@ -46,7 +46,7 @@ def test_a_type_finds_the_parent_that_it_names_past_others_and_changes_none_of_t
 def test_a_leaf_is_a_parent_only_when_it_is_given():
     leaf = node(LEAF, turn := node(TURN))
 
-    assert place(STEP, True, None, within(leaf)).parent is turn
+    assert place(STEP, True, None, *current_spans(within(leaf))).parent is turn
     assert place(STEP, True, leaf, {}).parent is leaf
 
 

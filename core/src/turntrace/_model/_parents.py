@@ -1,7 +1,7 @@
 """The parent registry: where a new span goes. It reads spans, and changes none."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import attrs
 from opentelemetry import trace
@@ -81,15 +81,15 @@ def place[N: Node](
     rules: TypeRules,
     on: bool,
     given: N | None,
-    context: Mapping[str, Any],
+    current: N | None,
+    otel: trace.Span | None,
     choose: Callable[[list[N]], N | None] | None = None,
 ) -> Placement[N]:
-    """Where a span of this type goes. `choose` may pick a parent, given the candidates, in place of the type's rule."""
-    if given is None:
-        current, otel = current_spans(context)
-    else:
-        current, otel = given, given.current_otel_span
+    """Where a span of this type goes.
 
+    `current` and `otel` are the spans of the parent that was given, or else the `current_spans`. `choose` may pick a
+    parent, given the candidates, in place of the type's rule.
+    """
     parent: N | None
     if given is not None and given.on:
         enclosing = parent = given

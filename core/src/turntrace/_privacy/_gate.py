@@ -41,7 +41,10 @@ class Gate:
     def __init__(self, settings: Mapping[str, Any], redactors: Redactors) -> None:
         self.capture_content: bool = settings["capture_content"]
         self.errors = ErrorGate(settings["error_text"], self.capture_content)
-        content_limit, key_rules = int(min(settings["content_max_chars"], 2**31)), KeyRules(settings["allow_attributes"])
+        content_limit, key_rules = (
+            int(min(settings["content_max_chars"], 2**31)),
+            KeyRules(settings["allow_attributes"]),
+        )
         policy = self._policy = Policy(self.capture_content, content_limit, redactors, key_rules, self.errors)
         self.withheld_keys = policy.withheld_keys
         """The keys whose text was withheld although they are not known to hold content."""

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN
 
-from .._context import HANDED_DOWN, SPAN, Context
+from .._context import HANDED_DOWN, Context
 from .._model import _labels
 from .._model._outcomes import Outcome
 from .._model._parents import Placement, current_spans, place
@@ -118,11 +118,12 @@ class BaseSpan:
             plan = tracing.plans.get(self.type) or tracing.make_plan(self.type)
             self.config, self.on = plan.config, plan.on
             given = self.placement.parent
-            current = context.get(SPAN)
+            current, otel = current_spans(context)
             if given is not None or current is None or current.outcome:
                 given, context = self._prepare_to_place(tracing, plan, given, context)
+                current, otel = (given, given.current_otel_span) if given else current_spans(context)
             choose = partial(self._ask_for_parent, plan, "resolve_parent") if plan.plugins_choose_parents else None
-            placement = self.placement = place(self.type, plan.on, given, context, choose)
+            placement = self.placement = place(self.type, plan.on, given, current, otel, choose)
 
             above = placement.parent or placement.invoker
             now = self.last_activity = _clock.monotonic()
@@ -137,7 +138,7 @@ class BaseSpan:
             if plan.on:
                 self._write_start(plan, context, at)
             else:
-                self.current_otel_span = given.current_otel_span if given else current_spans(context)[1] or INVALID_SPAN
+                self.current_otel_span = otel or INVALID_SPAN
             if plan.ttl < _sweeper.shortest_ttl:
                 _sweeper.watch(plan.ttl)
             _sweeper.open_spans[self] = plan.ttl

@@ -22,34 +22,43 @@ _NUMBERS = (int, float, bool)
 
 
 class _GatedAttributes(dict[tuple[str, Any, type], Attribute | None]):
-    """What the gate lets through of each attribute. The short ones that pass unchanged are judged only once.
+    """What the gate lets through of each attribute. Numbers, and short texts that pass, are judged only once.
 
     The value's type is part of the key, since 1, 1.0 and True are equal.
     """
 
-    def __init__(self, screening: Screening, *, ours: bool, captures_content: bool) -> None:
-        self._screening, self._ours, self._captures_content = screening, ours, captures_content
+    def __init__(self, config: Config, screening: Screening, *, ours: bool) -> None:
+        self._screening, self._ours, self._captures_content = screening, ours, config.gate.capture_content
+        self._gate = config.gate.on_our_spans if ours else config.gate.of_libraries
 
     def of(self, given: Mapping[str, Any]) -> list[Attribute]:
         values = given.values()
         # Captured content comes with notes on the attributes as a whole, and a mapping cannot be looked up.
         if not self._captures_content:
             try:
-                return list(filter(None, map(self.__getitem__, zip(given, values, map(type, values), strict=False))))
+                return list(filter(None, map(self.__getitem__, zip(given, values, map(type, values)))))  # noqa: B905
             except TypeError:
                 pass
         return wrapped(self._screening.attributes(given, ours=self._ours))
 
     def __missing__(self, entry: tuple[str, Any, type]) -> Attribute | None:
         given_key, given, kind = entry
-        for key, value in self._screening.attributes({given_key: given}, ours=self._ours).items():
-            attribute = Attribute(str(key), Value.of(value))
-            if value is given and (len(value) <= _MAX_KEPT_CHARS if kind is str else kind in _NUMBERS):
-                if len(self) >= _MAX_KEPT:
-                    self.clear()
-                self[entry] = attribute
-            return attribute
-        return None
+        key, value = self._gate.one(given_key, given)
+        if value is None:
+            return None
+        attribute = Attribute(key, Value.of(value))
+        if kind in _NUMBERS or (value == given and _is_short_text(given)):
+            if len(self) >= _MAX_KEPT:
+                self.clear()
+            self[entry] = attribute
+        return attribute
+
+
+def _is_short_text(value: object) -> bool:
+    """A list of one text counts too: every model call has one, its finish reason."""
+    if type(value) is tuple and len(value) == 1:
+        value = value[0]
+    return type(value) is str and len(value) <= _MAX_KEPT_CHARS
 
 
 class Screen:
@@ -57,10 +66,8 @@ class Screen:
 
     def __init__(self, config: Config) -> None:
         self._gate, self._screening = config.gate, Screening(config)
-        self._ours, self._theirs = (
-            _GatedAttributes(self._screening, ours=ours, captures_content=config.gate.capture_content)
-            for ours in (True, False)
-        )
+        self._ours = _GatedAttributes(config, self._screening, ours=True)
+        self._theirs = _GatedAttributes(config, self._screening, ours=False)
         self._word = lru_cache(maxsize=256)(self._screening.word)
         # By identity, since hashing either part is slow. Each entry keeps its parts alive.
         self._origins: dict[tuple[int, int], tuple[Resource, Scope, object]] = {}

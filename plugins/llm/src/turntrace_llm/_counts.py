@@ -42,3 +42,6 @@ COUNTS = {
 
 TOTALS = (_INPUT, _OUTPUT, _CACHED, "cache_write_tokens", "reasoning_tokens")
 """The counts that are added up for turns and agents."""
+
+FEES = ("web_searches", "file_searches")
+"""The counts that are no tokens, so that no wider count's price covers them."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import turntrace
 
-from ._counts import COUNTS
+from ._counts import COUNTS, FEES
 from ._tariffs import Rates, Tariff
 
 if TYPE_CHECKING:
@@ -194,8 +194,8 @@ def _tariff_of(prices: ModelPrice) -> Tariff:
     if key not in _tariffs:
         tiered = [price for price in vars(prices).values() if isinstance(price, TieredPrices)]
         thresholds = sorted({tier.start for price in tiered for tier in price.tiers})
-        priced = frozenset(name for name, count in COUNTS.items() if getattr(prices, count.price) is not None)
-        _tariffs[key] = Tariff([_rates_of(prices, start + 1) for start in (0, *thresholds)], thresholds, priced)
+        unpriced = [name for name in FEES if getattr(prices, COUNTS[name].price) is None]
+        _tariffs[key] = Tariff([_rates_of(prices, start + 1) for start in (0, *thresholds)], thresholds, unpriced)
     return _tariffs[key]
 
 

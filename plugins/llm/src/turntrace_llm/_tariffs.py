@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from ._counts import COUNTS
+from ._counts import COUNTS, FEES
 
 _PRICE_KEYS = [count.price for count in COUNTS.values()]
 
@@ -28,17 +28,19 @@ class Rates(dict[str, float]):
 class Tariff:
     """A model's rates. Some models have higher ones for the whole call once its input passes a threshold."""
 
-    def __init__(self, rates: Sequence[Rates], thresholds: Sequence[int], priced: frozenset[str]) -> None:
-        self._rates, self._thresholds = rates, thresholds
-        self.priced = priced
-        """The counts that have a price of their own."""
+    def __init__(self, rates: Sequence[Rates], thresholds: Sequence[int], unpriced: Sequence[str]) -> None:
+        """`unpriced` names the counts that are billed, at a price that is not known."""
+        self._rates, self._thresholds, self._unpriced = rates, thresholds, unpriced
 
     def charge(self, counts: Mapping[str, float]) -> float:
         rates = self._rates[bisect_left(self._thresholds, counts["input_tokens"])]
         dollars = rates.per_call
         for name, count in counts.items():
             dollars += rates[name] * count
-        return dollars
+        return round(dollars, 12)
+
+    def leaves_out(self, counts: Mapping[str, float]) -> bool:
+        return any(map(counts.get, self._unpriced))
 
 
 class Prices:
@@ -105,4 +107,5 @@ def _tariff_of(prices: Mapping[str, float]) -> Tariff:
                 return prices[count.price] / count.per
         return 0
 
-    return Tariff([Rates(price_of_one)], (), frozenset(name for name in COUNTS if COUNTS[name].price in prices))
+    unpriced = [name for name in ("output_tokens", *FEES) if COUNTS[name].price not in prices]
+    return Tariff([Rates(price_of_one)], (), unpriced)

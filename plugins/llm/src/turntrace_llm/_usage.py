@@ -1,10 +1,12 @@
-"""Counting a request's usage, and rolling it up onto the scopes above."""
+"""Counting and pricing a request's usage, and rolling it up onto the scopes above."""
 
+import functools
 from typing import Any
 
-from turntrace import Span, hookimpl, only_for
+from turntrace import Setting, Span, hookimpl, only_for
 
-from ._cost import ROLLED_UP, expect_request, priced_usage
+from ._price_list import load_soon
+from .pricing import TOTALS, cost_of, counts_of, parse_prices
 
 _USAGE, _BENEATH, _WRITTEN = object(), object(), object()  # keys in spans' state
 _SECONDS = [0.01 * 2**step for step in range(14)]
@@ -12,8 +14,13 @@ _TOKENS = [4.0**step for step in range(14)]
 _LABELS = ("gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.response.model")
 
 
+@hookimpl
+def turntrace_settings() -> list[Setting]:
+    return [Setting("prices", None, parse_prices)]
+
+
 def expect_usage(request: Span) -> None:
-    expect_request(request)
+    load_soon()
     # Every scope above gets the same dict now, so one that ends first knows that its total is incomplete.
     usage: dict[str, float] = {}
     request.state[_USAGE] = usage
@@ -27,7 +34,13 @@ def count_usage(request: Span) -> None:
     fields = request.fields
     if request.first_item_time is not None and "time_to_first_chunk" not in fields:
         request.set(time_to_first_chunk=(request.first_item_time - request.start_time) / 1e9)
-    usage = priced_usage(request)
+    usage = counts_of(fields)
+    if cost := cost_of(fields, request.end_time / 1e9, request.config.settings.get("prices"), usage):
+        usage["cost_usd"] = cost.usd
+        if cost.incomplete:
+            usage["cost_incomplete"] = 1
+            request.set(cost_incomplete=True)
+        request.set(cost_usd=cost.usd, cost_source=cost.source)
     request.state[_USAGE].update(usage)
     if request.config.providers.meter:
         _measure(request, usage)
@@ -46,17 +59,23 @@ def turntrace_span_end(span: Span) -> None:
         priced = priced and "cost_usd" in usage and "cost_incomplete" not in usage
         for name, count in usage.copy().items():
             totals[name] = totals.get(name, 0) + count
-    prefix = f"{span.config.namespace}.usage."
     if span.swept:
         span.state[_WRITTEN] = totals
     elif written := span.state.get(_WRITTEN):  # a continuation has only what was added since the sweep
         totals = {name: added for name in totals if (added := totals[name] - written.get(name, 0)) > 0}
-    attributes = {prefix + name: total for name, total in totals.items() if name in ROLLED_UP}
+    keys = _keys_of_totals(span.config.namespace)
+    for name, total in totals.items():
+        if name in keys:
+            span.set_attribute(keys[name], total)
     if not complete:
-        attributes[prefix + "incomplete"] = True
+        span.set_attribute(f"{span.config.namespace}.usage.incomplete", True)
     if not priced and "cost_usd" in totals:
-        attributes[prefix + "cost_incomplete"] = True
-    span.set_attributes(attributes)
+        span.set_attribute(f"{span.config.namespace}.usage.cost_incomplete", True)
+
+
+@functools.cache
+def _keys_of_totals(namespace: str) -> dict[str, str]:
+    return {name: f"{namespace}.usage.{name}" for name in (*TOTALS, "cost_usd")}
 
 
 def _measure(request: Span, usage: dict[str, Any]) -> None:

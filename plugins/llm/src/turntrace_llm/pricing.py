@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from ._counts import COUNTS, TOTALS
 from ._fields import field_attributes
 from ._price_list import import_dependencies, list_tariff, provider_at
-from ._tariffs import Prices, Tariff, parse_prices
+from ._tariffs import Prices, parse_prices
 
 __all__ = [
     "COUNTS",
@@ -27,13 +27,16 @@ __all__ = [
 
 _PERIOD_SECONDS = 900  # some prices depend on the time of day, and change on a quarter hour
 _LISTED_BY = ("model", "response_model", "provider", "host", "operation", "service_tier", "speed")
+_NAME_TYPES = frozenset((str, type(None)))
+
+Source = Literal["app", "response", "prices", "list"]
 
 
 class Cost(NamedTuple):
     usd: float
     incomplete: bool
     """Something else was billed too, and its price is not known."""
-    source: Literal["app", "response", "prices", "list"]
+    source: Source
 
 
 def cost_of(
@@ -114,13 +117,16 @@ def _cost_of_part(
         return Cost(reported, False, "response")
     if not _add_up(counts):
         return None
-    names = [name if type(name) is str else None for name in map(part.get, _LISTED_BY)]
+    names = tuple(map(part.get, _LISTED_BY))
+    if not _NAME_TYPES.issuperset(map(type, names)):
+        names = tuple(name if type(name) is str else None for name in names)
     if prices and (tariff := prices.find(names[1], names[0])):
-        usd, incomplete = _charge(tariff, counts, part)
-        return Cost(usd, incomplete or (counts["output_tokens"] > 0 and "output_tokens" not in tariff.priced), "prices")
-    if tariff := list_tariff(*names, int(at) // _PERIOD_SECONDS * _PERIOD_SECONDS):
-        return Cost(*_charge(tariff, counts, part), "list")
-    return None
+        source: Source = "prices"
+    elif tariff := list_tariff(*names, int(at) // _PERIOD_SECONDS * _PERIOD_SECONDS):
+        source = "list"
+    else:
+        return None
+    return Cost(tariff.charge(counts), bool(part.get("cost_incomplete")) or tariff.leaves_out(counts), source)
 
 
 def _add_up(counts: Mapping[str, float]) -> bool:
@@ -133,11 +139,3 @@ def _add_up(counts: Mapping[str, float]) -> bool:
                 return False
     cached = counts.get("cache_read_tokens", 0) + counts.get("cache_write_tokens", 0)
     return cached <= counts["input_tokens"]
-
-
-def _charge(tariff: Tariff, counts: Mapping[str, float], part: Mapping[str, Any]) -> tuple[float, bool]:
-    incomplete = bool(part.get("cost_incomplete"))
-    for fee in ("web_searches", "file_searches"):
-        if counts.get(fee) and fee not in tariff.priced:
-            incomplete = True
-    return round(tariff.charge(counts), 12), incomplete
