@@ -193,7 +193,8 @@ def test_gunicorn_with_preload_and_gevent_serves_traced_requests(tmp_path):
         "pool = pool or ThreadPool(1); print(pool.apply(job))",
     ],
 )
-def test_a_pools_worker_files_no_job_under_the_turn_that_came_first(python, run):
+@pytest.mark.parametrize("inherit", ["0", "1"])
+def test_a_pools_worker_files_no_job_under_the_turn_that_came_first(python, run, inherit):
     done = python(
         f"""
     {IN_MEMORY}
@@ -213,10 +214,31 @@ def test_a_pools_worker_files_no_job_under_the_turn_that_came_first(python, run)
         plain = fork.Process(target=lambda: print(job()[0]))
         plain.start(), plain.join()
     """,
-        env={"PYTHONUNBUFFERED": "1"},
+        env={"PYTHONUNBUFFERED": "1", "PYTHON_THREAD_INHERIT_CONTEXT": inherit},
     )
 
     assert done.stdout.splitlines() == ["(None, None)", "(None, None)", "first"]
+
+
+def test_a_thread_that_is_given_a_context_keeps_it(python):
+    done = python(f"""
+    {IN_MEMORY}
+    import contextvars, threading
+    from opentelemetry import baggage, context
+
+    def job():
+        with tool("job") as span:
+            print(span.attributes["session.id"], baggage.get_baggage("tenant"))
+
+    context.attach(baggage.set_baggage("tenant", "acme"))
+    with turntrace.interaction("first"):
+        given = contextvars.copy_context()
+    with turntrace.interaction("second"):
+        thread = threading.Thread(target=job, context=given)
+        thread.start(), thread.join()
+    """)
+
+    assert done.stdout.split() == ["first", "acme"]
 
 
 def test_a_decorated_function_that_has_run_can_be_sent_to_another_process(python):

@@ -184,3 +184,20 @@ def test_a_content_mark_counts_wherever_it_stands_in_a_hint(traces, hint):
     traces.configure(capture_content=True)
     custom(query=SECRET).end()
     assert SECRET in written(traces)
+
+
+@pytest.mark.parametrize(
+    ("cause", "expected"),
+    [("ours", "lookup failed: order … was not found"), ("of C code", "lookup failed: …")],
+)
+def test_error_text_loses_the_data_of_the_exception_that_it_repeats(traces, cause, expected):
+    span = tool("t").start()
+    try:
+        if cause == "ours":
+            raise LookupError(f"order {SECRET} was not found")
+        float(SECRET)
+    except (LookupError, ValueError) as error:
+        span.end(error=f"lookup failed: {error}")
+
+    assert span.attributes["exception.message"] == expected
+    assert SECRET not in written(traces)

@@ -1,7 +1,7 @@
 """The parent registry: where a new span goes. It reads spans, and changes none."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import attrs
 from opentelemetry import trace

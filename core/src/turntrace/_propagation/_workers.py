@@ -49,13 +49,14 @@ def _is_started_by_a_pool(frame: FrameType | None) -> bool:
     """A pool's worker goes on to serve everyone, so it must not keep the span of whoever happened to come first.
 
     No pool tells us of its workers. But they all start them from a class with "Pool" in its name, as most people's own
-    pools do, through the classes of the standard library that are passed over here.
+    pools do, through the standard library or a subclass of its processes and threads, which are passed over here.
     """
     while frame is not None:
         owner = frame.f_code.co_qualname.partition(".")[0]
         if "Pool" in owner:
             return True
-        if not owner.endswith(("Popen", "Process", "Thread")):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in sys.stdlib_module_names and not owner.endswith(("Popen", "Process", "Thread")):
             return False
         frame = frame.f_back
     return False
@@ -81,13 +82,16 @@ def _patch_threads(_: object) -> None:
 
     @functools.wraps(start)
     def start_in_context(thread: threading.Thread) -> None:
-        inside = _context_for_worker()
-        if inside and thread.ident is None and not _is_started_by_a_pool(_caller()):
+        if (inside := _context_for_worker()) and thread.ident is None:
+            # Python may hand every thread a copy of the context, so a pool's worker is told to have no span.
+            ours = dict.fromkeys(inside) if _is_started_by_a_pool(_caller()) else inside
             run = thread.run
 
             def run_inside() -> None:
                 del thread.run
-                run_in(inside, run)
+                own = get_context()
+                was_given_a_span = SPAN in own and not sys.flags.thread_inherit_context  # by `Thread(context=…)`
+                run_in(own if was_given_a_span else Context({**own, **ours}), run)
 
             thread.run = run_inside  # type: ignore[method-assign]
         start(thread)
