@@ -1,5 +1,6 @@
 """LiteLLM's routes, against the scripted model."""
 
+import asyncio
 import contextlib
 import os
 import pickle
@@ -182,12 +183,24 @@ def test_a_mocked_stream_completes(traces):
     assert outcome(traces.one("llm_request")) == "completed"
 
 
-def test_an_answer_from_litellms_cache_costs_nothing(traces, server, monkeypatch):
+@pytest.mark.parametrize("stream", [False, True])
+@run
+async def test_an_answer_from_litellms_cache_costs_nothing(traces, server, monkeypatch, is_async, stream):
     monkeypatch.setattr(litellm, "cache", litellm.Cache())
-    for _ in range(2):
-        litellm.completion(**target(server, "anthropic/claude-sonnet-4-5"), messages=ASK, caching=True)
+    await complete(server, "anthropic/claude-sonnet-4-5", is_async, ASK, stream, caching=True)
+    async with asyncio.timeout(30):
+        while not litellm.cache.cache.cache_dict:  # it is filled in the background
+            await asyncio.sleep(0.005)
+    await complete(server, "anthropic/claude-sonnet-4-5", is_async, ASK, stream, caching=True)
 
-    assert [span.attributes["turntrace.cost_usd"] > 0 for span in traces.find("llm_request")] == [True, False]
+    paid, cached = (span.attributes["turntrace.cost_usd"] for span in traces.find("llm_request"))
+    assert (paid > 0, cached) == (True, 0)
+
+
+def test_a_model_without_a_prefix_has_its_provider(traces, server):
+    litellm.completion("claude-sonnet-4-5", ASK, api_base=server.anthropic_url, api_key="unused")
+
+    assert traces.one("llm_request").attributes["gen_ai.provider.name"] == "anthropic"
 
 
 def test_its_functions_can_still_be_sent_to_a_process_pool(traces):

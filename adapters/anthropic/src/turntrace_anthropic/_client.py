@@ -1,5 +1,6 @@
 """Where the adapter attaches to the client, and how it stands in for the client's own tracing."""
 
+import functools
 from typing import Any
 
 import anthropic
@@ -15,8 +16,7 @@ class _Anthropic(Client):
     apis = {"/v1/messages": Messages}  # noqa: RUF012
 
     def provider(self, client: Any) -> str:
-        names = "".join(base.__name__ for base in type(client).__mro__)  # naming these classes would import them
-        return "aws.bedrock" if "Bedrock" in names else "gcp.vertex_ai" if "Vertex" in names else "anthropic"
+        return _provider_of(type(client))
 
     def prepare(self, call: ModelCall, client: Any, options: Any) -> None:
         """The client writes a span with the same usage as ours, unless the request has no span name."""
@@ -33,6 +33,12 @@ class _Anthropic(Client):
             headers = dict(options.headers or {})
             propagate.inject(headers, trace.set_span_in_context(call.span.otel))
             options.headers = headers
+
+
+@functools.lru_cache(maxsize=64)
+def _provider_of(client: type) -> str:
+    names = "".join(base.__name__ for base in client.__mro__)  # naming these classes would import them
+    return "aws.bedrock" if "Bedrock" in names else "gcp.vertex_ai" if "Vertex" in names else "anthropic"
 
 
 def patches(adapter: Adapter) -> list[AnyPatch]:

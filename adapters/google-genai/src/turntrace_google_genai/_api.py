@@ -1,5 +1,6 @@
 """What Gemini's API says about a call, in the JSON that the client sends and receives."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -32,7 +33,7 @@ class GenerateContent(ModelCall):
     ran_a_function = False
     """The client has called a function for this answer by itself, so its next request goes on from here."""
     calls: tuple[ToolRef, ...] = ()
-    _named = False
+    _named = _has_usage = False
     _searches = 0
 
     def inputs(self, body: Json) -> Json:
@@ -57,8 +58,12 @@ class GenerateContent(ModelCall):
         self._read(response)
         self.note_answer(self.calls)
 
+    def note_event(self, event: Any) -> None:
+        """The client has yet to parse its chunks."""
+        super().note_event(json.loads(event.body))
+
     def read_event(self, event: Any) -> None:
-        if not self.has_content and any(_parts_in(each) for each in listed(get(event, "candidates"))):
+        if not self.has_content and any(map(_parts_in, event.get("candidates") or ())):
             self.note_content()
         if self._read(event):
             self.note_answer(self.calls)
@@ -79,25 +84,26 @@ class GenerateContent(ModelCall):
                 pieces[get(candidate, "index") or 0].append(candidate)
         return {"candidates": [_whole_candidate(each) for each in pieces.values()]}
 
-    def _read(self, response: Any) -> bool:
+    def _read(self, response: Json) -> bool:
         """Take note of a response or a chunk, and say whether the model has finished with it."""
         if not self._named:
             self._named = True
-            self.note(response_id=get(response, "responseId"), response_model=get(response, "modelVersion"))
+            self.note(response_id=response.get("responseId"), response_model=response.get("modelVersion"))
         reasons = []
-        for candidate in listed(get(response, "candidates")):
+        for candidate in response.get("candidates") or ():
             for part in _parts_in(candidate):
-                if name := get(call := get(part, "functionCall"), "name"):
-                    self.calls += (ToolRef.of(get(call, "id"), name),)
-            if grounding := get(candidate, "groundingMetadata"):
-                self._searches = len(listed(get(grounding, "webSearchQueries"))) or self._searches
-            if reason := get(candidate, "finishReason"):
+                if (call := part.get("functionCall")) and call.get("name"):
+                    self.calls += (ToolRef.of(call.get("id"), call["name"]),)
+            if grounding := candidate.get("groundingMetadata"):
+                self._searches = len(listed(grounding.get("webSearchQueries"))) or self._searches
+            if reason := candidate.get("finishReason"):
                 reasons.append(reason)
-        if blocked := get(get(response, "promptFeedback"), "blockReason"):
-            reasons.append(blocked)
+        if (feedback := response.get("promptFeedback")) and feedback.get("blockReason"):
+            reasons.append(feedback["blockReason"])
         if reasons:
             self.span.set(finish_reasons=reasons)
-        if usage := get(response, "usageMetadata"):
+        # Every chunk repeats the counts of the input.
+        if (reasons or self.finished or not self._has_usage) and (usage := response.get("usageMetadata")):
             self._read_usage(usage, is_final=bool(reasons) or self.finished)
         return bool(reasons)
 
@@ -106,6 +112,7 @@ class GenerateContent(ModelCall):
         self.note(service_tier=usage.get("serviceTier") or _TRAFFIC.get(usage.get("trafficType", "")))
         if "promptTokenCount" not in usage:
             return
+        self._has_usage = True
         thoughts = usage.get("thoughtsTokenCount") or 0
         counts = {
             "input_tokens": usage["promptTokenCount"] + (usage.get("toolUsePromptTokenCount") or 0),
@@ -115,7 +122,7 @@ class GenerateContent(ModelCall):
             counts["output_tokens"] = (usage.get("candidatesTokenCount") or 0) + thoughts
             counts["reasoning_tokens"] = thoughts
         for key, names in _MODALITIES.items():
-            for detail in listed(usage.get(key)):
+            for detail in usage.get(key) or ():
                 if (name := names.get(detail.get("modality"))) and (is_final or not name.startswith("output")):
                     counts[name] = counts.get(name, 0) + detail.get("tokenCount", 0)
         if self._searches:
@@ -141,8 +148,8 @@ def _is_error(result: Any) -> bool:
     return isinstance(response, dict) and len(response) == 1 and bool(response.get("error"))
 
 
-def _parts_in(candidate: Any) -> Sequence[Any]:
-    return listed(get(get(candidate, "content"), "parts"))
+def _parts_in(candidate: Json) -> Sequence[Json]:
+    return (candidate.get("content") or {}).get("parts") or ()
 
 
 def _whole_candidate(pieces: list[Any]) -> Json:

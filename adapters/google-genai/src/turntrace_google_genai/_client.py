@@ -1,9 +1,9 @@
 """Where the adapter attaches: the four methods through which the client sends every request."""
 
+import itertools
 import json
 import re
-from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from google.genai import client
@@ -41,16 +41,6 @@ def _begin(api: Any, http_method: str, path: str, request_dict: Any, *rest: Any,
     return opened(adapter, call, body)
 
 
-@contextmanager
-def _reading(call: ModelCall) -> Iterator[None]:
-    """End the call if reading its stream raises. A stream that is closed early has not failed."""
-    try:
-        yield
-    except BaseException as exception:
-        adapter.guarded(call.end)(None if isinstance(exception, GeneratorExit) else exception)
-        raise
-
-
 @adapter.guarded
 def _receive(call: ModelCall, response: Any) -> None:
     call.finished = True
@@ -60,11 +50,6 @@ def _receive(call: ModelCall, response: Any) -> None:
         pass  # the client is about to say so
     finally:
         call.end()
-
-
-@adapter.guarded
-def _see(call: ModelCall, chunk: Any) -> None:
-    call.note_event(json.loads(chunk.body))
 
 
 def _request(original: Function) -> Function:
@@ -91,20 +76,19 @@ def _async_request(original: Function) -> Function:
     return async_request
 
 
+def _sent_by_first_step(call: ModelCall, chunks: Iterator[Any]) -> Iterator[Any]:
+    with call.span.activate():
+        first = list(itertools.islice(chunks, 1))
+    return itertools.chain(first, chunks)
+
+
 def _request_streamed(original: Function) -> Function:
     def request_streamed(self: Any, *args: Any, **kwargs: Any) -> Generator[Any]:
         chunks = original(self, *args, **kwargs)
         if (call := _begin(self, *args, **kwargs)) is None:
             yield from chunks
             return
-        with _reading(call):
-            with call.span.activate():  # the first step sends the request
-                chunk = next(chunks, None)
-            while chunk is not None:
-                _see(call, chunk)
-                yield chunk
-                chunk = next(chunks, None)
-        adapter.guarded(call.end_of_stream)()
+        yield from Reading(adapter, call).events(lambda: _sent_by_first_step(call, chunks))
 
     return request_streamed
 
@@ -115,21 +99,9 @@ def _async_request_streamed(original: Function) -> Function:
             return await original(self, *args, **kwargs)
         with sending(adapter, call):
             chunks = await original(self, *args, **kwargs)
-        return _followed(Reading(adapter, call), chunks)
+        return Reading(adapter, call).events_async(lambda: chunks)
 
     return async_request_streamed
-
-
-async def _followed(reading: Reading, chunks: AsyncGenerator[Any]) -> AsyncGenerator[Any]:
-    """`reading` ends the call if the app drops this before it has begun."""
-    try:
-        with _reading(reading.call):
-            async for chunk in chunks:
-                _see(reading.call, chunk)
-                yield chunk
-        adapter.guarded(reading.call.end_of_stream)()
-    finally:
-        await chunks.aclose()
 
 
 _API_CLIENT = vars(client)["BaseApiClient"]

@@ -3,6 +3,7 @@
 import json
 import sys
 import weakref
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
@@ -11,7 +12,15 @@ import wrapt
 
 from ._adapter import Adapter
 from ._calls import ModelCall
+from ._events import parse_events
 from .patching import Function, Patch
+
+
+def end_call(adapter: Adapter, call: ModelCall, exception: BaseException | None = None) -> None:
+    try:
+        call.end(exception)
+    except Exception as error:
+        adapter.failed(error, "end")
 
 
 class Reading:
@@ -20,12 +29,14 @@ class Reading:
     def __init__(self, adapter: Adapter, call: ModelCall, response: Any = None) -> None:
         self._adapter, self.call = adapter, call
         self._response_type, self._headers = type(response), getattr(response, "headers", None)
-        weakref.finalize(self, adapter.guarded(call.end)).atexit = False
+        weakref.finalize(self, end_call, adapter, call).atexit = False
         call.attempts.answers = []  # or the call would keep the response, and with it this object, alive
         if call.owned:
             call.span.when_abandoned(lambda span: call.end() if call.finished else None)
         self._closed = False
         self._chunks: list[bytes] = []
+        self.last_chunks: deque[bytes] = deque(maxlen=16)
+        """Enough for a stream's last line, even if it comes byte by byte."""
         self.waiting = False
         """One of the client's streams is waiting for its next event."""
 
@@ -86,11 +97,6 @@ class Reading:
             self.call.span.mark_item()
         return chunk
 
-    def keep_end(self, chunk: bytes) -> bytes:
-        """For bytes that a stream of the client's parses."""
-        self.call.last_bytes = self.call.last_bytes[-16:] + chunk[-64:]
-        return chunk
-
     def close(self) -> None:
         if not self.waiting:
             self.stop(None)
@@ -104,26 +110,30 @@ class Reading:
             return
         if self._chunks:
             self._adapter.guarded(self._read_chunks)()
-        if not isinstance(exception, StopIteration | StopAsyncIteration):
-            self._adapter.guarded(call.end)(None if self._closed else exception)
+        if not isinstance(exception, (StopIteration, StopAsyncIteration)):
+            end_call(self._adapter, call, None if self._closed else exception)
         elif call.streamed:
-            self._adapter.guarded(call.end_of_stream)()
+            if call.last_line and self.last_chunks:
+                call.has_last_line = call.last_line in b"".join(self.last_chunks)[-64:]
+            try:
+                call.end_of_stream()
+            except Exception as error:
+                self._adapter.failed(error, "end_of_stream")
         else:
             call.finished = True
-            self._adapter.guarded(call.end)()
+            end_call(self._adapter, call)
 
     def _read_chunks(self) -> None:
         raw, self._chunks, streamed = b"".join(self._chunks), [], self.call.streamed
         try:
             content = self._response_type(200, headers=self._headers, content=raw).content  # this decompresses
-            lines = content.split(b"\n")[:-1] if streamed else ()
-            events = [json.loads(line[5:]) for line in lines if line.startswith((b"data: {", b"data:{"))]
+            events = parse_events(content.split(b"\n")[:-1]) if streamed else ()
             whole = None if streamed else json.loads(content)
         except Exception as error:  # cut short, or not JSON at all
             turntrace.reraise_interruption(error)
             return
         self.call.has_content = True  # when its first token came is no longer known
-        self.call.last_bytes = content[-64:]
+        self.last_chunks.append(content)
         for event in events:
             self.see(event)
         if whole is not None:
@@ -146,13 +156,13 @@ class Body(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
         reading, chunks = self._self_reading, iter(self.__wrapped__)
         if not reading.waiting:
             return _kept(reading, chunks)
-        return map(reading.keep_end, chunks) if reading.call.last_line else chunks
+        return _with_end_kept(reading.last_chunks, chunks) if reading.call.last_line else chunks
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         reading, chunks = self._self_reading, aiter(self.__wrapped__)
         if not reading.waiting:
             return _kept_async(reading, chunks)
-        return _with_end_kept(reading, chunks) if reading.call.last_line else chunks
+        return _with_end_kept_async(reading.last_chunks, chunks) if reading.call.last_line else chunks
 
     def close(self) -> None:
         self._self_reading.close()
@@ -184,10 +194,17 @@ async def _kept_async(reading: Reading, chunks: AsyncIterator[bytes]) -> AsyncIt
         await _close(chunks)
 
 
-async def _with_end_kept(reading: Reading, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+def _with_end_kept(kept: deque[bytes], chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        kept.append(chunk)
+        yield chunk
+
+
+async def _with_end_kept_async(kept: deque[bytes], chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     try:
         async for chunk in chunks:
-            yield reading.keep_end(chunk)
+            kept.append(chunk)
+            yield chunk
     finally:
         await _close(chunks)
 

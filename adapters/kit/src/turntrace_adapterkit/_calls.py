@@ -35,10 +35,9 @@ class ModelCall:
     failure: str | None = None
     """A failure that the response reports without the client raising."""
     has_content = False
-    last_bytes = b""
-    """How a stream's bytes ended, for a subclass whose `last_line` is set."""
     last_line: bytes | None = None
     """What the API ends its streams with, if the client keeps that to itself."""
+    has_last_line = False
 
     def __init__(self, body: Json, provider: str | None, host: str | None = None, after: Step | None = None) -> None:
         """`provider` is the client's own guess. If the request goes to a known provider, that one wins."""
@@ -115,10 +114,9 @@ class ModelCall:
 
     def note_usage(self, *parts: Json) -> None:
         """Running totals: each replaces the last. There are several parts if the call is billed as several."""
-        if not self._bill:
-            self._name_provider()
         bills: list[list[Json]] = self.span.state.setdefault(_BILLS, [])
         if not self._bill:
+            self._name_provider()
             bills.append(self._bill)
         self._bill[:] = [{**self._identity, **part} for part in parts]
         if len(bills) == 1 and len(parts) == 1:
@@ -129,11 +127,13 @@ class ModelCall:
     # What an adapter calls.
 
     def note_request(self, body: Json) -> None:
-        for name, (key, kind) in _PARAMETERS.items():
-            if type(value := body.get(name)) in (int, float):
-                self.span.set_attribute(key, kind(value))
-        if self.streamed:
-            self.span.set_attribute("gen_ai.request.stream", True)
+        parameters: Json = {"gen_ai.request.stream": True} if self.streamed else {}
+        for name in filter(body.__contains__, _PARAMETERS):
+            if type(body[name]) in (int, float):
+                key, kind = _PARAMETERS[name]
+                parameters[key] = kind(body[name])
+        if parameters:
+            self.span.set_attributes(parameters)
         if "service_tier" in body or "speed" in body:
             self.note(service_tier=body.get("service_tier"), speed=body.get("speed"))  # the response has the last word
         if self.capturing:

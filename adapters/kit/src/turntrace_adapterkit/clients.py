@@ -1,8 +1,7 @@
 """Tracing a model client. OpenAI's and Anthropic's are built alike: every call goes through the client's `request`."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import turntrace
@@ -11,8 +10,9 @@ from turntrace_llm.pricing import import_dependencies
 
 from ._adapter import Adapter
 from ._attempts import TRANSPORT_PATCHES, Attempts
-from ._bodies import Body, Reading, stream_patches
+from ._bodies import Body, Reading, end_call, stream_patches
 from ._calls import ModelCall
+from ._events import Event, parse_events
 from ._quieting import goes_elsewhere, is_idle, quiet_official_instrumentor
 from ._requests import noted_failure
 from .patching import AnyPatch, OnImport, Patch
@@ -20,15 +20,18 @@ from .patching import AnyPatch, OnImport, Patch
 __all__ = [
     "Attempts",
     "Client",
+    "Event",
     "ModelCall",
     "Reading",
     "common_patches",
+    "end_call",
     "goes_elsewhere",
     "is_idle",
     "is_tracing",
     "json_of",
     "noted_failure",
     "opened",
+    "parse_events",
     "sending",
 ]
 
@@ -58,15 +61,19 @@ def opened[Call: ModelCall](adapter: Adapter, call: Call, body: dict[str, Any]) 
     return call
 
 
-@contextmanager
-def sending(adapter: Adapter, call: ModelCall) -> Iterator[None]:
+class sending:
     """A block in which the call's span is current. An exception ends the call."""
-    try:
-        with call.span.activate():
-            yield
-    except BaseException as exception:
-        adapter.guarded(call.end)(exception)
-        raise
+
+    def __init__(self, adapter: Adapter, call: ModelCall) -> None:
+        self._adapter, self.call, self._activation = adapter, call, call.span.activate()
+
+    def __enter__(self) -> None:
+        self._activation.__enter__()
+
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        self._activation.__exit__(None, None, None)
+        if exception is not None:
+            end_call(self._adapter, self.call, exception)
 
 
 class Client:

@@ -30,15 +30,17 @@ def fields_of(value: Any) -> Json:
     """All of an object's fields, for looking up several that may be missing: that is slow on a pydantic model."""
     if isinstance(value, dict):
         return value
-    return {**getattr(value, "__dict__", {}), **(getattr(value, "model_extra", None) or {})}
+    declared: Json = getattr(value, "__dict__", {})
+    extra = getattr(value, "model_extra", None)
+    return {**declared, **extra} if extra else declared
 
 
 def listed(value: Any) -> Sequence[Any]:
     """Never an iterator's items: reading them would take them from the request."""
-    return value if isinstance(value, list | tuple) else ()
+    return value if isinstance(value, (list, tuple)) else ()
 
 
-def joined(pieces: list[Any], name: str) -> str:
+def joined(pieces: Sequence[Any], name: str) -> str:
     """The text that the pieces of a stream have under one name."""
     return "".join(part for piece in pieces if isinstance(part := get(piece, name), str))
 

@@ -1,12 +1,11 @@
 """LiteLLM gives every provider's answer one of a few known shapes. It sends some requests through the openai client."""
 
-import json
 from typing import Any
 
 import litellm
 from turntrace_adapterkit import apis, note_failure
-from turntrace_adapterkit.clients import Attempts, ModelCall, noted_failure
-from turntrace_adapterkit.messages import Json, get
+from turntrace_adapterkit.clients import Attempts, Event, ModelCall, noted_failure, parse_events
+from turntrace_adapterkit.messages import Json
 
 # The GenAI conventions' names for providers, where LiteLLM has another.
 _PROVIDERS = {
@@ -31,6 +30,9 @@ def _target(body: Json) -> tuple[str | None, str | None]:
     prefix, _, rest = model.partition("/")
     if rest and (prefix == provider or (not provider and prefix in litellm.provider_list)):
         provider, model = prefix, rest
+    elif not provider:
+        listed = litellm.model_cost.get(model, {}).get("litellm_provider", "")
+        provider = listed.removeprefix("text-completion-").partition("-")[0] or None  # as in `vertex_ai-llama_models`
     for route in _ROUTES:
         model = model.removeprefix(route)
     return provider, model
@@ -38,6 +40,9 @@ def _target(body: Json) -> tuple[str | None, str | None]:
 
 class LiteLLMCall(ModelCall):
     """Where a traced client is beneath, that one has seen the provider's own answer, and what it wrote stands."""
+
+    is_in_cache = False
+    """LiteLLM's cache has had an answer to it, or to a part of it."""
 
     def __init__(self, body: Json) -> None:
         self._prefix, model = _target(body)
@@ -62,14 +67,6 @@ class LiteLLMCall(ModelCall):
         """Whether no traced client is beneath."""
         return self.attempts.calls == self._calls_before
 
-    def note_response(self, response: Any) -> None:
-        facts = getattr(response, "_hidden_params", None) or {}  # documented, despite its name
-        if "provider" not in self.span.fields and isinstance(provider := get(facts, "custom_llm_provider"), str):
-            self.span.set(provider=_PROVIDERS.get(provider, provider))
-        super().note_response(response)
-        if get(facts, "cache_hit"):
-            self.span.set(reported_cost_usd=0.0)
-
     def note(self, **texts: Any) -> None:
         if self._is_alone():
             if isinstance(model := texts.get("response_model"), str):
@@ -83,10 +80,13 @@ class LiteLLMCall(ModelCall):
     def end(self, exception: BaseException | None = None) -> None:
         if isinstance(failure := noted_failure(self.span), str):  # LiteLLM gives a cut stream a finish reason
             self.failure = self.failure or failure
+        if self.is_in_cache and self.attempts.url is None:
+            self.span.set(reported_cost_usd=0.0)
         super().end(exception)
 
 
 class Chat(LiteLLMCall, apis.Chat):
+    streams_usage = False  # it may be LiteLLM's own estimate
     _stream: Any = None
 
     def redirect(self, body: Json) -> None:
@@ -103,12 +103,8 @@ class Chat(LiteLLMCall, apis.Chat):
         was_sent = self.attempts.url is not None
         return was_sent and self._is_alone() and not any(getattr(self._stream, name, True) for name in names)
 
-    def note_usage(self, *parts: Json) -> None:
-        if not self.streamed:
-            super().note_usage(*parts)
-
     def end(self, exception: BaseException | None = None) -> None:
-        # The usage that LiteLLM gives a stream may be its own estimate. The chunks that it keeps have the provider's.
+        # The chunks that LiteLLM keeps have the provider's own usage.
         chunks, self._stream = getattr(self._stream, "chunks", ()), None
         counts: Json = {}
         for chunk in chunks:
@@ -119,7 +115,7 @@ class Chat(LiteLLMCall, apis.Chat):
             counts.pop("output_tokens", None)
         try:
             if counts:
-                super().note_usage(counts)
+                self.note_usage(counts)
         finally:
             super().end(exception)
 
@@ -142,9 +138,8 @@ class Messages(LiteLLMCall, apis.Messages):
     def note_event(self, event: Any) -> None:
         """These streams give the bytes of server-sent events."""
         if not isinstance(event, bytes):
-            super().note_event(event)
+            super().note_event(Event(event) if isinstance(event, dict) else event)
             return
         *lines, self._unread = (self._unread + event).split(b"\n")
-        for line in lines:
-            if line.startswith((b"data: {", b"data:{")):
-                super().note_event(json.loads(line[5:]))
+        for parsed in parse_events(lines):
+            super().note_event(parsed)

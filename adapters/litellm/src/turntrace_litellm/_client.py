@@ -2,14 +2,12 @@
 
 import functools
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import FunctionType, ModuleType
 from typing import Any
 
 import litellm
 from turntrace_adapterkit import open_request
-from turntrace_adapterkit.clients import Reading, common_patches, is_tracing, opened, sending
+from turntrace_adapterkit.clients import Reading, common_patches, end_call, is_tracing, opened, sending
 from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
 
 from ._adapter import adapter
@@ -40,14 +38,16 @@ def _begin(api: type[LiteLLMCall], body: dict[str, Any]) -> LiteLLMCall | None:
     return opened(adapter, api(body), body)
 
 
-@contextmanager
-def _inside(call: LiteLLMCall) -> Iterator[None]:
-    call.span.state[_RUNNING] = call
-    try:
-        with sending(adapter, call):
-            yield
-    finally:
-        call.span.state.pop(_RUNNING, None)
+class _inside(sending):
+    """A block in which LiteLLM's calls to itself are part of this call."""
+
+    def __enter__(self) -> None:
+        self.call.span.state[_RUNNING] = self.call
+        super().__enter__()
+
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        self.call.span.state.pop(_RUNNING, None)
+        super().__exit__(kind, exception, traceback)
 
 
 def _pass_on(result: Any) -> Any:
@@ -61,9 +61,12 @@ def _receive(call: LiteLLMCall, result: Any) -> Any:
     call.streamed = proxy is not None
     if proxy:
         adapter.guarded(call.follow)(result)
-        return proxy(result, Reading(adapter, call), functools.partial(_inside, call))
-    adapter.guarded(call.note_response)(result)
-    adapter.guarded(call.end)()
+        return proxy(result, Reading(adapter, call), functools.partial(_inside, adapter, call))
+    try:
+        call.note_response(result)
+    except Exception as error:
+        adapter.failed(error, "note_response")
+    end_call(adapter, call)
     return result
 
 
@@ -71,19 +74,36 @@ def _traced(api: type[LiteLLMCall], positional: tuple[str, ...], is_async: bool,
     def traced(*args: Any, **kwargs: Any) -> Any:
         if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
             return _pass_on(original(*args, **kwargs))
-        with _inside(call):
+        with _inside(adapter, call):
             result = original(*args, **kwargs)
         return _receive(call, result)
 
     async def traced_async(*args: Any, **kwargs: Any) -> Any:
         if (call := _begin(api, dict(zip(positional, args, strict=False), **kwargs))) is None:
             return _pass_on(await original(*args, **kwargs))
-        with _inside(call):
+        with _inside(adapter, call):
             result = await original(*args, **kwargs)
         return _receive(call, result)
 
     _wrappers[original] = traced_async if is_async else traced
     return _wrappers[original]
+
+
+def _note_cached(answer: Any) -> Any:
+    if answer is not None and (running := _running_call()):
+        running.is_in_cache = True
+    return answer
+
+
+def _get_cache(original: Function) -> Function:
+    return lambda *args, **kwargs: _note_cached(original(*args, **kwargs))
+
+
+def _async_get_cache(original: Function) -> Function:
+    async def async_get_cache(*args: Any, **kwargs: Any) -> Any:
+        return _note_cached(await original(*args, **kwargs))
+
+    return async_get_cache
 
 
 class _PublicPatch(Patch):
@@ -122,6 +142,10 @@ def _messages(messages: ModuleType) -> list[AnyPatch]:
     return _both(messages, "create", Messages, "max_tokens", "messages", "model")
 
 
+def _cache(caching: ModuleType) -> list[AnyPatch]:
+    return [Patch(caching.Cache, "get_cache", _get_cache), Patch(caching.Cache, "async_get_cache", _async_get_cache)]
+
+
 PATCHES: list[AnyPatch] = [
     *_both(litellm, "completion", Chat, "model", "messages"),
     *_both(litellm, "text_completion", Completions, "prompt", "model"),
@@ -129,6 +153,7 @@ PATCHES: list[AnyPatch] = [
     *_both(litellm, "embedding", Embeddings, "model", "input"),
     OnImport("litellm.router", _router),
     OnImport("litellm.anthropic_interface.messages", _messages),
+    OnImport("litellm.caching.caching", _cache),
     OnImport("litellm", _reach_earlier_imports),
     *common_patches(adapter),
 ]

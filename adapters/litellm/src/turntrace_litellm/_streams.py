@@ -1,7 +1,7 @@
 """LiteLLM has many classes of stream. A proxy follows any of them, and still passes for it with `isinstance`."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any
 
 import wrapt
@@ -15,11 +15,12 @@ class _Stream(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
         super().__init__(stream)
         self._self_reading = reading
         self._self_enter = enter
+        self._self_has_begun = False
 
-    def _self_step(self) -> AbstractContextManager[object]:
+    def _self_first_step(self) -> AbstractContextManager[object]:
         """Some routes send their request only when the first chunk is asked for, so that step runs inside the call."""
-        enter, self._self_enter = self._self_enter, nullcontext
-        return enter()
+        self._self_has_begun = True
+        return self._self_enter()
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
@@ -39,8 +40,10 @@ class _Sync(_Stream):
         return self
 
     def __next__(self) -> Any:
-        with self._self_step():
-            return self._self_reading.step(self.__wrapped__.__next__)
+        if not self._self_has_begun:
+            with self._self_first_step():
+                return next(self)
+        return self._self_reading.step(self.__wrapped__.__next__)
 
     def __enter__(self) -> Any:
         self.__wrapped__.__enter__()
@@ -56,9 +59,14 @@ class _Async(_Stream):
         aiter(self.__wrapped__)
         return self
 
-    async def __anext__(self) -> Any:
-        with self._self_step():
-            return await self._self_reading.step_async(self.__wrapped__.__anext__)
+    def __anext__(self) -> Any:
+        if not self._self_has_begun:
+            return self._self_first()
+        return self._self_reading.step_async(self.__wrapped__.__anext__)
+
+    async def _self_first(self) -> Any:
+        with self._self_first_step():
+            return await anext(self)
 
     async def __aenter__(self) -> Any:
         await self.__wrapped__.__aenter__()

@@ -15,6 +15,8 @@ _CONTENT = ("content", "tool_calls", "reasoning_content", "reasoning", "refusal"
 
 class Chat(ModelCall):
     last_line = b"[DONE]"
+    streams_usage = True
+    """Whether the usage in a stream's events is the provider's own."""
     _named = False
     _reasons: tuple[str, ...] = ()
     _calls: tuple[ToolRef, ...] = ()
@@ -27,15 +29,16 @@ class Chat(ModelCall):
 
     def results(self, body: Json) -> Sequence[ToolRef]:
         results: list[Any] = []
-        asked: Sequence[Any] = ()
+        message = None
         for message in reversed(listed(body.get("messages"))):
             role = get(message, "role")
             if role in ("tool", "function"):
                 results.append(message)
             elif results or role not in ("system", "developer"):
-                asked = listed(get(message, "tool_calls")) if results else ()
                 break
-        names = {call.id: call.name for call in map(_call, asked)}
+        if not results:
+            return ()
+        names = {call.id: call.name for call in map(_call, listed(get(message, "tool_calls")))}
         refs = [ToolRef.of(get(result, "tool_call_id"), get(result, "name")) for result in reversed(results)]
         return [ref._replace(name=names.get(ref.id) or ref.name) if ref.id else ref for ref in refs]
 
@@ -46,52 +49,56 @@ class Chat(ModelCall):
         self._read_end(fields_of(response))
 
     def read_event(self, event: Any) -> None:
-        if not self._named and get(event, "model"):  # Azure's first chunk has none
-            self._named = True
-            self.note_identity(event)
-        look: Any = dict.get if isinstance(event, dict) else getattr  # as `get`, but this runs for every token
-        choices = look(event, "choices", None)
-        is_last = not choices or self.finished or look(event, "usage", None)
-        for choice in choices or ():
-            delta = look(choice, "delta", None) or {}
-            if not self.has_content and (any(map(fields_of(delta).get, _CONTENT)) or get(choice, "text")):
-                self.note_content()
-            if look(delta, "tool_calls", None) or look(delta, "function_call", None):
-                self._read_calls(fields_of(delta))
-            is_last = is_last or look(choice, "finish_reason", None)
+        if not self._named:
+            self._name(event)
+        is_last = self.finished or not event.choices or (self.streams_usage and event.usage)
+        for choice in event.choices or ():
+            if delta := choice.delta:
+                if not self.has_content and any(map(fields_of(delta).get, _CONTENT)):
+                    self.note_content()
+                if delta.tool_calls or delta.function_call:
+                    self._read_calls(fields_of(delta))
+            if choice.finish_reason:
+                is_last = True
         if is_last:
             self._read_end(fields_of(event))
 
     def is_cut_short(self) -> bool:
-        return not self.finished and b"[DONE]" not in self.last_bytes
+        return not self.finished and not self.has_last_line
 
     def end_of_stream(self) -> None:
-        if not self.is_cut_short():
+        if not self.finished and not self.is_cut_short():
             self.note_answer(self._calls)  # some servers give no finish reason
         super().end_of_stream()
 
+    def _name(self, event: Any) -> None:
+        if get(event, "model"):  # Azure's first chunk has none
+            self._named = True
+            self.note_identity(event)
+
     def _read_calls(self, message: Json) -> None:
         """In a stream, a call's id and name come with its first piece. Some servers repeat them with every piece."""
-        for call in map(_call, listed(message.get("tool_calls"))):
-            if call.name and not (call.id and self.streamed and call in self._calls):
-                self._calls += (call,)
-        if name := get(message.get("function_call"), "name"):
+        for ref in map(_call, listed(message.get("tool_calls"))):
+            if ref.name and not (ref.id and self.streamed and ref in self._calls):
+                self._calls += (ref,)
+        if (call := message.get("function_call")) and (name := get(call, "name")):
             self._calls += (ToolRef.of(None, name),)
 
     def _read_end(self, response: Json) -> None:
         """What a whole response has, or the last events of a stream."""
-        usage, errors = response.get("usage") or get(response.get("x_groq"), "usage"), [response.get("error")]
+        usage, error = response.get("usage") or get(response.get("x_groq"), "usage"), response.get("error")
         for choice in map(fields_of, listed(response.get("choices"))):
             usage = usage or choice.get("usage")  # Moonshot
-            errors.append(choice.get("error"))
+            error = error or choice.get("error")
             if reason := choice.get("finish_reason"):
                 self._reasons += (reason,)
-        if self._reasons:
-            self.span.set(finish_reasons=self._reasons)
-        if (error := next(filter(None, errors), None)) or "error" in self._reasons:
+                self.span.set(finish_reasons=self._reasons)
+        if error or "error" in self._reasons:
             self.failure = str(get(error, "code") or get(error, "type") or "error")  # the message may quote the prompt
-        self.note(service_tier=response.get("service_tier"))
-        if counts := read_usage(usage) if usage else _timings(response.get("timings")):
+        if tier := response.get("service_tier"):
+            self.note(service_tier=tier)
+        is_providers = self.streams_usage or not self.streamed
+        if is_providers and (counts := read_usage(usage) if usage else _timings(response.get("timings"))):
             self.note_usage(counts)
         if self._reasons or not self.streamed:
             self.note_answer(self._calls)
@@ -117,6 +124,13 @@ class Completions(Chat):
         prompt = body.get("prompt")
         return {"input_messages": messages.inputs(prompt) if isinstance(prompt, str) else None}
 
+    def read_event(self, event: Any) -> None:
+        if not self._named:
+            self._name(event)
+        if not self.has_content and messages.joined(listed(event.choices), "text"):
+            self.note_content()
+        self._read_end(fields_of(event))
+
     def outputs(self, response: Any) -> list[Json]:
         choices = listed(get(response, "choices"))
         return [messages.output(messages.parts(get(each, "text")), get(each, "finish_reason")) for each in choices]
@@ -132,6 +146,8 @@ def _call(call: Any) -> ToolRef:
 
 def _timings(timings: Any) -> Json:
     """llama.cpp ends a stream with these, whether or not usage was asked for."""
+    if not timings:
+        return {}
     fresh, cached, made = (get(timings, name) for name in ("prompt_n", "cache_n", "predicted_n"))
     if not all(type(count) is int for count in (fresh, cached, made)):
         return {}

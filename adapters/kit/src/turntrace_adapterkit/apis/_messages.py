@@ -37,16 +37,19 @@ class Messages(ModelCall):
         results: list[Any] = []
         names = {}
         for message in reversed(listed(body.get("messages"))):
-            blocks, role = listed(get(message, "content")), get(message, "role")
+            blocks = listed(get(message, "content"))
             if found := [block for block in blocks if get(block, "type") == "tool_result"]:
                 results[:0] = found
             elif results:
-                names = {call.id: call.name for call in _calls_in(blocks)}
+                names = {get(each, "id"): get(each, "name") for each in blocks if get(each, "type") == "tool_use"}
                 break
-            elif role != "system":
+            elif get(message, "role") != "system":
                 break
-        refs = [ToolRef.of(get(each, "tool_use_id"), None, get(each, "is_error") is True) for each in results]
-        return [ref._replace(name=names.get(ref.id)) for ref in refs]
+        refs = []
+        for result in results:
+            call_id = get(result, "tool_use_id")
+            refs.append(ToolRef.of(call_id, names.get(call_id), get(result, "is_error") is True))
+        return refs
 
     def read(self, response: Any) -> None:
         self.note_identity(response)
@@ -57,7 +60,7 @@ class Messages(ModelCall):
         self._read_end(response, answers)
 
     def read_event(self, event: Any) -> None:
-        kind = get(event, "type")
+        kind = event.type
         if kind == "content_block_delta":
             if not self.has_content:
                 self.note_content()
@@ -102,9 +105,11 @@ class Messages(ModelCall):
         return {"content": list(blocks.values()), "stop_reason": reason}
 
     def _read_blocks(self, blocks: Sequence[Any]) -> None:
-        self._calls += _calls_in(blocks)
         for block in blocks:
-            if get(block, "type") == "fallback":
+            kind = get(block, "type")
+            if kind == "tool_use":
+                self._calls += (ToolRef.of(get(block, "id"), get(block, "name")),)
+            elif kind == "fallback":
                 declined = get(get(block, "from") or get(block, "from_"), "model")
                 if trigger := get(block, "trigger"):
                     self._refusals += ((declined, get(trigger, "category")),)
@@ -128,8 +133,9 @@ class Messages(ModelCall):
         parts = [self._part_of_step(step) for step in steps] or [messages_counts(usage)]
         if not parts[-1]:
             return []
-        shared = {"response_model": get(end, "model"), "speed": usage.get("speed")}
-        parts = [{name: value for name, value in shared.items() if value} | part for part in parts]
+        for name, shared in (("response_model", get(end, "model")), ("speed", usage.get("speed"))):
+            for part in parts if shared else ():
+                part.setdefault(name, shared)
         last = parts[-1]
         if steps:
             _share_out(messages_counts(usage).get("reasoning_tokens", 0), parts)
@@ -154,10 +160,6 @@ class Messages(ModelCall):
                 if part.get("output_tokens") == 0 and category in _FREE_REFUSALS:
                     part["reported_cost_usd"] = 0.0
         return part
-
-
-def _calls_in(blocks: Sequence[Any]) -> tuple[ToolRef, ...]:
-    return tuple(ToolRef.of(get(each, "id"), get(each, "name")) for each in blocks if get(each, "type") == "tool_use")
 
 
 def _share_out(reasoning: int, parts: list[Json]) -> None:

@@ -60,7 +60,7 @@ class Responses(ModelCall):
         self.note_answer([_call(item) for item in items if item.get("call_id") and item["call_id"] not in done])
 
     def read_event(self, event: Any) -> None:
-        kind = get(event, "type")
+        kind = event.type
         if kind == "response.created":
             self.note_identity(get(event, "response"))
         elif kind in _LAST_EVENTS:

@@ -2,55 +2,57 @@
 
 from typing import Any
 
+from turntrace_llm.pricing import TOTALS
+
 from ..messages import Json, fields_of, get
 
 _USD_TICKS = 1e10  # xAI's unit
-# Where each count may stand: in `usage` itself, or in its details of the input or the output.
-_TOP, _INPUT, _OUTPUT = range(3)
-_PLACES = {
-    (_TOP, "prompt_tokens"): "input_tokens",
-    (_TOP, "input_tokens"): "input_tokens",
-    (_TOP, "completion_tokens"): "output_tokens",
-    (_TOP, "output_tokens"): "output_tokens",
-    (_INPUT, "cached_tokens"): "cache_read_tokens",
-    (_TOP, "prompt_cache_hit_tokens"): "cache_read_tokens",  # DeepSeek
-    (_TOP, "cached_tokens"): "cache_read_tokens",  # Moonshot, Together
-    (_TOP, "num_cached_tokens"): "cache_read_tokens",  # Mistral
-    (_TOP, "cache_read_input_tokens"): "cache_read_tokens",  # gateways in front of Claude
-    (_INPUT, "cache_write_tokens"): "cache_write_tokens",
-    (_INPUT, "cache_creation_tokens"): "cache_write_tokens",  # LiteLLM
-    (_INPUT, "cache_creation_input_tokens"): "cache_write_tokens",  # Qwen
-    (_TOP, "cache_creation_input_tokens"): "cache_write_tokens",
-    (_OUTPUT, "reasoning_tokens"): "reasoning_tokens",
-    (_TOP, "reasoning_tokens"): "reasoning_tokens",  # SGLang, xAI
+# Where each count may stand: in the details of the input or the output, or else in `usage` itself.
+_IN_INPUT = {
+    "cached_tokens": "cache_read_tokens",
+    "cache_write_tokens": "cache_write_tokens",
+    "cache_creation_tokens": "cache_write_tokens",  # LiteLLM
+    "cache_creation_input_tokens": "cache_write_tokens",  # Qwen
+    "audio_tokens": "input_audio_tokens",
+    "image_tokens": "input_image_tokens",
+    "web_search_requests": "web_searches",  # LiteLLM
 }
-# Most responses report 0 of these, which is not worth an attribute.
-_RARE_PLACES = {
-    (_INPUT, "audio_tokens"): "input_audio_tokens",
-    (_INPUT, "image_tokens"): "input_image_tokens",
-    (_OUTPUT, "audio_tokens"): "output_audio_tokens",
-    (_OUTPUT, "image_tokens"): "output_image_tokens",
-    (_INPUT, "web_search_requests"): "web_searches",  # LiteLLM
-    (_TOP, "num_search_queries"): "web_searches",  # Perplexity
+_IN_OUTPUT = {
+    "reasoning_tokens": "reasoning_tokens",
+    "audio_tokens": "output_audio_tokens",
+    "image_tokens": "output_image_tokens",
+}
+_IN_USAGE = {
+    "prompt_tokens": "input_tokens",
+    "input_tokens": "input_tokens",
+    "completion_tokens": "output_tokens",
+    "output_tokens": "output_tokens",
+    "prompt_cache_hit_tokens": "cache_read_tokens",  # DeepSeek
+    "cached_tokens": "cache_read_tokens",  # Moonshot, Together
+    "num_cached_tokens": "cache_read_tokens",  # Mistral
+    "cache_read_input_tokens": "cache_read_tokens",  # gateways in front of Claude
+    "cache_creation_input_tokens": "cache_write_tokens",
+    "reasoning_tokens": "reasoning_tokens",  # SGLang, xAI
+    "num_search_queries": "web_searches",  # Perplexity
 }
 
 
 def read_usage(usage: Any) -> Json:
-    """The fields of an `llm_request` that a `usage` object gives."""
+    """The fields of an `llm_request` that a `usage` object gives.
+
+    genai-prices' extractors will not do: they must be told the provider, which is not known behind a gateway.
+    """
     top = fields_of(usage)
-    tables = (
-        top,
-        fields_of(top.get("prompt_tokens_details") or top.get("input_tokens_details") or {}),
-        fields_of(top.get("completion_tokens_details") or top.get("output_tokens_details") or {}),
-    )
+    inputs = fields_of(top.get("prompt_tokens_details") or top.get("input_tokens_details") or {})
+    outputs = fields_of(top.get("completion_tokens_details") or top.get("output_tokens_details") or {})
     found: Json = {}
-    for (table, key), name in _PLACES.items():
-        if type(count := tables[table].get(key)) is int and not found.get(name):
-            found[name] = count
-    for (table, key), name in _RARE_PLACES.items():
-        if (count := tables[table].get(key)) and type(count) is int:
-            found[name] = count
-    if hour := get(tables[_INPUT].get("cache_creation_token_details"), "ephemeral_1h_input_tokens"):
+    for given, names in ((inputs, _IN_INPUT), (outputs, _IN_OUTPUT), (top, _IN_USAGE)):
+        for key in filter(given.__contains__, names):
+            count, name = given[key], names[key]
+            # Most responses report 0 of the other kinds, which is not worth an attribute.
+            if type(count) is int and (count or name in TOTALS) and not found.get(name):
+                found[name] = count
+    if hour := get(inputs.get("cache_creation_token_details"), "ephemeral_1h_input_tokens"):
         found["cache_write_1h_tokens"] = hour
     if not any(found.values()):
         found = {}  # no call is that small: a server that does not count sends zeros
@@ -83,7 +85,7 @@ def _reported_cost(usage: Json) -> float | None:
         cost = cost.get("total_cost")
     if cost is None and type(ticks := usage.get("cost_in_usd_ticks")) is int:
         cost = ticks / _USD_TICKS
-    if not isinstance(cost, int | float):
+    if not isinstance(cost, (int, float)):
         return None
     # With the user's own key, OpenRouter's cost is only its fee.
     upstream = get(usage.get("cost_details"), "upstream_inference_cost") if usage.get("is_byok") else None
