@@ -135,3 +135,41 @@ def test_an_instrumentation_that_came_first_gets_the_same_arguments(kind):
 
     assert transport.send("request") == "REQUEST"
     assert seen == [seen[0], seen[0]]
+
+
+LAZY_FRAMEWORKS = """
+lazy import {module}
+import runpy, sys, turntrace
+turntrace.configure()
+assert "{module}" not in sys.modules
+{module}.__name__
+sys.path.insert(0, {examples!r})
+runpy.run_module("with_{example}", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "example"), [("agents", "openai_agents"), ("pydantic_ai", "pydantic_ai"), ("langgraph", "langgraph")]
+)
+def test_a_framework_is_traced_when_every_import_is_lazy(python, tmp_path, module, example):
+    app = LAZY_FRAMEWORKS.format(module=module, example=example, examples=str(ROOT / "examples"))
+    done = python(app, env={"PYTHON_LAZY_IMPORTS": "all", "PYDANTIC_AI_NO_VERSION_CHECK": "1"})
+    assert "turntrace" not in done.stderr
+    kinds = ("interaction", "llm_request", "tool", "tool.execution", "tool.blocked_on_user", "hook", "subagent")
+    assert set(recorded(tmp_path)) == {f"turntrace.{kind}" for kind in kinds}
+
+
+def test_a_name_that_the_library_lacks_is_found_missing_at_once_when_every_import_is_lazy(python, tmp_path):
+    (tmp_path / "toy.py").write_text("def one(): return 1", encoding="utf-8")
+    (tmp_path / "toy_adapter").mkdir()
+    files = {
+        "__init__": "def patches():\n    from ._parts import PATCHES\n    return PATCHES",
+        "_parts": "from ._names import gone\nPATCHES = []",
+        "_names": "from toy import gone",
+    }
+    for name, source in files.items():
+        (tmp_path / "toy_adapter" / f"{name}.py").write_text(source, encoding="utf-8")
+    app = TOY.replace("lambda: {} or []", "__import__('toy_adapter').patches").format(">0.1")
+    done = python(app + "import toy; print(toy.one(), adapter.on)", env={"PYTHON_LAZY_IMPORTS": "all"})
+    assert done.stdout == "1 False\n"
+    assert "does not fit" in done.stderr

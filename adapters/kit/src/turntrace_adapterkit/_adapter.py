@@ -1,20 +1,15 @@
 """Attaching to a library once the app has imported it, and never letting that reach the app."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any
 
 import turntrace
+lazy import importlib_metadata
+lazy from packaging.specifiers import SpecifierSet
 
-from ._imports import when_imported
-
-if TYPE_CHECKING:
-    from .patching import AnyPatch
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from ._imports import importing_eagerly, when_imported
+lazy from .patching import AnyPatch, OnImport
 
 
 class Adapter:
@@ -42,7 +37,7 @@ class Adapter:
         if first:
             when_imported(self.module, lambda module: self._attach(patches))
 
-    def guarded(self, function: Callable[P, T]) -> Callable[P, T | None]:
+    def guarded[**P, T](self, function: Callable[P, T]) -> Callable[P, T | None]:
         """For the adapter's own bookkeeping: a failure is reported once, and gives None."""
 
         @functools.wraps(function)
@@ -60,9 +55,6 @@ class Adapter:
         turntrace.report_failure(f"the {self.name} adapter, in {where},", error)
 
     def _attach(self, patches: Callable[[], Iterable[AnyPatch]]) -> None:
-        import importlib_metadata
-        from packaging.specifiers import SpecifierSet
-
         try:
             version = importlib_metadata.version(self.distribution)
         except importlib_metadata.PackageNotFoundError:
@@ -70,14 +62,14 @@ class Adapter:
         try:
             if not SpecifierSet(self.versions).contains(version, prereleases=True):
                 raise LookupError(f"it needs {self.versions}")
-            self._apply(patches())
+            with importing_eagerly(patches.__module__):
+                declared = list(patches())
+            self._apply(declared)
             self._installed = True
         except Exception as error:
             self._misfit(f"{self.distribution} {version}", error)
 
     def _apply(self, declared: Iterable[AnyPatch]) -> None:
-        from .patching import OnImport
-
         patches = list(declared)
         for patch in patches:
             if not isinstance(patch, OnImport):

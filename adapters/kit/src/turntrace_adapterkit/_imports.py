@@ -1,12 +1,13 @@
-"""Running a function once a module has been imported.
+"""Running a function once a module has been imported, and importing an adapter's own modules in full.
 
-wrapt can do this too, but importing it would make every `configure()` a third slower, even with no framework in use.
+wrapt has such hooks too, but importing it would make every `configure()` a third slower, even with no framework in use.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import LazyImportType, ModuleType
 from typing import Any
 
 _waiting: dict[str, list[Callable[[Any], object]]] = {}
@@ -20,6 +21,23 @@ def when_imported(name: str, function: Callable[[Any], object]) -> None:
     _waiting.setdefault(name, []).append(function)
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+
+
+@contextmanager
+def importing_eagerly(member: str) -> Iterator[None]:
+    """Resolve the lazy imports of the modules that this block loads from the package that `member` belongs to.
+
+    Under `-X lazy_imports=all`, an adapter would otherwise first look up the library's names in one of the app's calls,
+    where a missing one raises, or in the middle of the import that defines them.
+    """
+    prefix, seen = member.partition(".")[0] + ".", set(sys.modules)
+    yield
+    while loaded := [name for name in list(sys.modules) if name.startswith(prefix) and name not in seen]:
+        seen.update(loaded)
+        for module in map(sys.modules.__getitem__, loaded):
+            for name, value in list(vars(module).items()):
+                if type(value) is LazyImportType:
+                    getattr(module, name)
 
 
 class _Finder:

@@ -4,8 +4,6 @@ A run *holds* the calls that it will come back to: those that wait for a person,
 writes all that is held into one token, and `Run.resume` builds the same objects from it, in any process.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -41,14 +39,14 @@ class ToolCall:
         self.paused_runs: list[Run] = []
         """Its subagents that have paused, and whose pause goes up through this call."""
 
-    def open(self) -> Span:
-        """Its span, started under its run if need be."""
-        return self.open_under(self.run.span if self.run else None)
+    def open(self, at: int | None = None) -> Span:
+        """Its span, started under its run if need be. `at` dates that start back."""
+        return self.open_under(self.run.span if self.run else None, at)
 
-    def open_under(self, parent: Span | None) -> Span:
+    def open_under(self, parent: Span | None, at: int | None = None) -> Span:
         """Like `open`, with another parent. With None, the context decides."""
         if self.span is None or self.span.outcome:
-            self.span = tool(self.name, self.id, parent=parent, arguments=self.arguments).start()
+            self.span = tool(self.name, self.id, parent=parent, arguments=self.arguments).start(at)
         return self.span
 
     def hold(self) -> None:
@@ -235,11 +233,11 @@ class Run:
                 span.end("paused")  # the app's own, whose block is long gone
         is_adrift = root.span.fields.get("kind") == "foreground" and root.span.parent is None
         if is_adrift and in_live_turn():
-            root._move_here([root.span, *root.span.open_spans])
+            root.move_here([root.span, *root.span.open_spans])
             root.answered()
         return root
 
-    def _move_here(self, earlier: list[Span]) -> None:
+    def move_here(self, earlier: list[Span]) -> None:
         """The run paused in one of the app's own turns, and goes on in another. Each keeps what happened during it.
 
         So the open waits end in the earlier turn, and everything else gets a new span here.
@@ -249,13 +247,13 @@ class Run:
         self._enter(agent_span(self.span.fields.get("name")))
         with self.span.activate():
             for inner in self.paused_runs:
-                inner._move_here(earlier)  # noqa: SLF001
+                inner.move_here(earlier)
         for call in self.held.values():
             call.span = call.execution = None
             call.paused_hooks.clear()
             for inner in call.paused_runs:
                 with call.open().activate():
-                    inner._move_here(earlier)  # noqa: SLF001
+                    inner.move_here(earlier)
 
     def answered(self) -> None:
         """A wait has ended. After the last one, nothing more belongs to the earlier turn."""
