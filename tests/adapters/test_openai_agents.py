@@ -17,6 +17,9 @@ from agents import (
     Agent,
     AgentHooks,
     ApplyPatchTool,
+    AsyncComputer,
+    Computer,
+    ComputerTool,
     FunctionTool,
     GuardrailFunctionOutput,
     Model,
@@ -37,7 +40,7 @@ from agents import (
 from agents.mcp import MCPServerStdio
 from agents.testing import ModelStep, assistant_message
 from openai import AsyncOpenAI
-from openai.types.responses import ResponseApplyPatchToolCall, ResponseCustomToolCall
+from openai.types.responses import ResponseApplyPatchToolCall, ResponseComputerToolCall, ResponseCustomToolCall
 
 from examples import scripted_model
 from tests.adapters.openai_agents_kit import agent, call, each_way_to_run, scripted, shell_call, streamed, unusual, work
@@ -604,6 +607,59 @@ def test_the_adapter_does_not_import_the_framework(python):
         assert "turntrace_openai_agents" in sys.modules
         assert not {"agents", "openai", "turntrace_openai_agents._runner"} & set(sys.modules)
     """)
+
+
+def test_a_reference_to_the_runner_from_before_configure_is_traced(python):
+    done = python(f"""
+        import asyncio, functools, sys, turntrace, turntrace_analysis
+        sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+        from tests.adapters.openai_agents_kit import Runner, agent, call, work
+        run, run_sync, run_streamed = Runner.run, Runner.run_sync, Runner.run_streamed
+        turntrace.configure()
+
+        async def main():
+            await run(agent([call("work")], tools=[work]), "hi")
+            async for _ in run_streamed(agent([call("work")], tools=[work]), "hi").stream_events():
+                pass
+
+        run_sync(agent([call("work")], tools=[work]), "hi")
+        asyncio.run(main())
+        turntrace.flush()
+        print(*(len(turn.root.children) for turn in turntrace_analysis.load()))
+    """)
+    assert done.stdout == "3 3 3\n"
+
+
+@pytest.mark.parametrize("base", [Computer, AsyncComputer])
+def test_a_computers_actions_are_tool_calls_and_its_safety_check_is_a_wait(traces, run, base):
+    def act(self, *args):
+        return "aW1hZ2U="
+
+    async def aact(self, *args):
+        return act(self)
+
+    computer = type("Screen", (base,), dict.fromkeys(base.__abstractmethods__, act if base is Computer else aact))()
+    click = ResponseComputerToolCall(
+        id="c",
+        call_id="c",
+        type="computer_call",
+        status="completed",
+        action={"type": "click", "x": 1, "y": 2, "button": "left"},
+        pending_safety_checks=[{"id": "s"}],
+    )
+    run(agent(unusual(click), tools=[ComputerTool(computer, on_safety_check=lambda check: True)]), "hi")
+    expected = """
+        interaction lead
+          llm_request m
+          tool computer.safety_check
+            tool.blocked_on_user decision=proceed_once
+          tool computer.click
+            tool.execution
+          tool computer.screenshot
+            tool.execution
+          llm_request m
+    """
+    traces.assert_tree(expected, "decision")
 
 
 def test_the_example_runs_offline_and_is_traced(python):

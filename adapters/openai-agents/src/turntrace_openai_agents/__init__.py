@@ -1,6 +1,6 @@
 """The turntrace adapter for openai-agents.
 
-It wraps the framework's public classes. A trace processor would hear nothing once the app turns the framework's own
+It wraps the framework's classes. A trace processor would hear nothing once the app turns the framework's own
 tracing off or replaces the processors.
 """
 
@@ -17,9 +17,9 @@ _TRIPWIRES = [f"{side}GuardrailTripwireTriggered" for side in ("Input", "Output"
 
 
 def _patches() -> list[Any]:
-    from . import _function_tools, _hooks, _models, _runner, _saved_state, _tool_lists
+    from . import _computers, _function_tools, _hooks, _models, _runner, _saved_state, _tool_lists
 
-    parts = (_saved_state, _function_tools, _tool_lists, _hooks, _models, _runner)
+    parts = (_saved_state, _function_tools, _tool_lists, _computers, _hooks, _models, _runner)
     return [patch for part in parts for patch in part.PATCHES]
 
 

@@ -4,6 +4,7 @@ The framework runs each call in a task of its own, inside a function span that i
 The call begins when its `ToolContext` is made there, and is over when that span is left.
 """
 
+import importlib
 import inspect
 import sys
 from contextvars import ContextVar
@@ -20,8 +21,6 @@ from turntrace_adapterkit.patching import Function, OnImport, Overrides, Patch
 from ._adapter import adapter
 from ._run import AgentRun, proceed
 from ._stand_ins import Callback
-
-_TOOL_MODULE = sys.modules["agents.tool"]
 
 
 class Attempt:
@@ -84,7 +83,7 @@ def _prepare(attempt: Attempt, tool: FunctionTool) -> bool:
     if origin := get_function_tool_origin(tool):
         attempt.is_agent = origin.type == ToolOriginType.AGENT_AS_TOOL
         attempt.is_mcp = origin.type == ToolOriginType.MCP
-    if hasattr(_TOOL_MODULE, "run_sync_tool") and (decorated := getattr(tool, "__wrapped__", None)):
+    if decorated := getattr(tool, "__wrapped__", None):
         body = decorated if inspect.isroutine(decorated) else type(decorated).__call__
         attempt.needs_thread = not inspect.iscoroutinefunction(body)
     return True
@@ -179,7 +178,7 @@ CALLBACKS = [Callback(FunctionTool, "on_invoke_tool", _invoke)]
 PATCHES = [
     Patch(ToolContext, "from_agent_context", _from_agent_context),
     Overrides(agents.Span, {"__exit__": _exit, "set_error": _set_error}),
-    Patch(_TOOL_MODULE, "run_sync_tool", _in_thread, optional=True),  # from 0.29
+    Patch(importlib.import_module("agents.tool"), "run_sync_tool", _in_thread),
     # The framework loads this only for apps that use MCP.
     OnImport("agents.mcp.server", lambda module: [Overrides(module.MCPServer, {"call_tool": _call_mcp_tool})]),
 ]

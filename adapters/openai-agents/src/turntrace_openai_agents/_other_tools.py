@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agents import ApplyPatchTool, CustomTool, Handoff, HostedMCPTool, LocalShellTool, ShellTool
+from agents import ApplyPatchTool, ComputerTool, CustomTool, Handoff, HostedMCPTool, LocalShellTool, ShellTool
 from turntrace_adapterkit import ToolCall
 from turntrace_adapterkit.patching import Function
 
@@ -13,14 +13,6 @@ from ._run import AgentRun, decide, proceed
 from ._stand_ins import Callback, EditorStandIn
 
 Describe = Callable[..., tuple[str, str | None, Any]]  # from a callback's arguments: the tool's name, call id and input
-
-
-def _describe_edit(tool: ApplyPatchTool, edit: Any) -> tuple[str, str | None, Any]:
-    call_id = getattr(edit, "call_id", None)
-    if call_id is None and (run := AgentRun.here()):  # older versions do not say, but take the approved calls in order
-        approved = (call for call in run.held.values() if call.span and not call.span.outcome and not call.wait)
-        call_id = next((call.id for call in approved if call.name == tool.name), None)
-    return tool.name, call_id, {"path": edit.path, "diff": edit.diff}
 
 
 def _traced(trace: Function, describe: Describe) -> Function:
@@ -72,22 +64,33 @@ async def _ask(call: ToolCall, tool: Any, function: Function, args: tuple[Any, .
     return answer
 
 
+async def _ask_if_safe(call: ToolCall, tool: Any, function: Function, args: tuple[Any, ...]) -> Any:
+    """The actions that follow are calls of their own, so this one ends with the answer."""
+    is_safe = await _ask(call, tool, function, args)
+    call.decide("proceed_once" if is_safe else "cancel")
+    call.end()
+    return is_safe
+
+
 def _field(result: Any, name: str) -> Any:
     return result.get(name) if isinstance(result, Mapping) else getattr(result, name, None)
 
 
 _shell = _traced(_execute, lambda tool, request: (tool.name, request.data.call_id, request.data.action))
 _custom = _traced(_execute, lambda tool, context, text: (tool.name, context.tool_call_id, text))
+_edit = _traced(_execute, lambda tool, edit: (tool.name, edit.call_id, {"path": edit.path, "diff": edit.diff}))
 _handoff = _traced(_hand_off, lambda handoff, context, text: (handoff.tool_name, None, text))
 _approval = _traced(_ask, lambda tool, context, item: (tool.name, item.call_id, item.arguments))
 _hosted = _traced(_ask, lambda tool, request: (request.data.name, request.data.id, request.data.arguments))
+_safety = _traced(_ask_if_safe, lambda tool, check: ("computer.safety_check", check.tool_call.call_id, None))
 
 CALLBACKS = [
     Callback(ShellTool, "executor", _shell),
     Callback(LocalShellTool, "executor", _shell),
-    Callback(ApplyPatchTool, "editor", _traced(_execute, _describe_edit), EditorStandIn),
+    Callback(ApplyPatchTool, "editor", _edit, EditorStandIn),
     Callback(CustomTool, "on_invoke_tool", _custom),
     Callback(Handoff, "on_invoke_handoff", _handoff),
     *(Callback(kind, "on_approval", _approval) for kind in (ShellTool, ApplyPatchTool, CustomTool)),
     Callback(HostedMCPTool, "on_approval_request", _hosted),
+    Callback(ComputerTool, "on_safety_check", _safety),
 ]

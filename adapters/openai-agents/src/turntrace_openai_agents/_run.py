@@ -31,15 +31,10 @@ class AgentRun(Run):
             if beneath[name, item.call_id]:
                 beneath[name, item.call_id] -= 1
             else:
-                call = self.call(name, item.call_id, item.arguments)
-                call.question = True
-                call.hold()
+                self.call(name, item.call_id, item.arguments).ask()
         if self.caller:
             self.caller.paused_runs.append(self)
             return None
-        for call in self.all_held():  # only now does the person hear of them
-            if call.question:
-                call.ask()
         return self.pause()
 
     def apply(self, decisions: Mapping[str, str]) -> None:

@@ -1,9 +1,15 @@
-"""`Runner.run`, `run_sync` and `run_streamed`: where a turn or a subagent begins, pauses and ends."""
+"""Where a turn or a subagent begins, pauses and ends.
+
+`Runner`'s methods hand each run to an `AgentRunner`, and `run_sync` comes to its `run` too. Wrapping that class also
+reaches an app that took a reference such as `partial(Runner.run, agent)` before `configure()`. The framework exports
+the class but calls it experimental, so check it again with each new version.
+"""
 
 from collections.abc import Mapping
 from typing import Any, cast
 
-from agents import MaxTurnsExceeded, Runner, RunResultStreaming, RunState, get_current_trace
+from agents import MaxTurnsExceeded, RunResultStreaming, RunState, get_current_trace
+from agents.run import AgentRunner
 from pydantic_core import to_json
 from turntrace_adapterkit import messages
 from turntrace_adapterkit.patching import Function, Patch
@@ -13,40 +19,18 @@ from ._adapter import adapter
 from ._function_tools import agent_tool_here
 from ._run import AgentRun
 
-# The framework keeps prompts out of the frames of a traceback, which is why these wrappers let go of theirs.
+_UNNAMED = ("Agent workflow", "no-op")  # the default name, and that of a trace which is turned off
 
 
 def _run(method: Function) -> Function:
     async def wrapper(runner: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
-        state, run = _state(input), _begin(starting_agent, input, options) if adapter.on else None
-        running = method(runner, starting_agent, input, **options)
-        del starting_agent, input, options
-        if run is None:
-            return await running
+        if not adapter.on or not (run := _begin(starting_agent, input, options)):
+            return await method(runner, starting_agent, input, **options)
         try:
             with run.span.activate():
-                result = await running
+                result = await method(runner, starting_agent, input, **options)
         except BaseException as error:
             _raised(run, error)
-            state = None
-            raise
-        _returned(run, result, state)
-        return result
-
-    return wrapper
-
-
-def _run_sync(method: Function) -> Function:
-    def wrapper(runner: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
-        run = _begin(starting_agent, input, options) if adapter.on else None
-        try:
-            if run is None:
-                return method(runner, starting_agent, input, **options)
-            with run.span.activate():
-                result = method(runner, starting_agent, input, **options)
-        except BaseException as error:
-            _raised(run, error)
-            del starting_agent, input, options
             raise
         _returned(run, result, _state(input))
         return result
@@ -55,13 +39,12 @@ def _run_sync(method: Function) -> Function:
 
 
 def _run_streamed(method: Function) -> Function:
-    def wrapper(runner: Any, starting_agent: Any, input: Any, *args: Any, **options: Any) -> Any:
-        named = {**dict(zip(_POSITIONAL, args, strict=False)), **options}
-        if not adapter.on or not (run := _begin(starting_agent, input, named)):
-            return method(runner, starting_agent, input, *args, **options)
+    def wrapper(runner: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+        if not adapter.on or not (run := _begin(starting_agent, input, options)):
+            return method(runner, starting_agent, input, **options)
         try:
             with run.span.activate():  # the run is a task, which takes the context with it and leaves the reader's
-                result = method(runner, starting_agent, input, *args, **options)
+                result = method(runner, starting_agent, input, **options)
         except BaseException as error:
             _raised(run, error)
             raise
@@ -69,13 +52,6 @@ def _run_streamed(method: Function) -> Function:
         return result
 
     return wrapper
-
-
-_UNNAMED = ("Agent workflow", "no-op")  # the default name, and that of a trace which is turned off
-_POSITIONAL = (
-    *("context", "max_turns", "hooks", "run_config"),
-    *("previous_response_id", "auto_previous_response_id", "conversation_id", "session"),
-)
 
 
 def _state(input: Any) -> Any:
@@ -147,9 +123,8 @@ def _as_text(output: Any) -> str:
 
 
 @adapter.guarded
-def _raised(run: AgentRun | None, error: BaseException) -> None:
-    if run:
-        run.end(error=error)
+def _raised(run: AgentRun, error: BaseException) -> None:
+    run.end(error=error)
 
 
 @adapter.guarded
@@ -182,6 +157,6 @@ def _over_limit(result: RunResultStreaming) -> MaxTurnsExceeded | None:
 
 
 PATCHES = [
-    Patch(Runner, name, wrap, parameters=("starting_agent", "input", "run_config"))
-    for name, wrap in (("run", _run), ("run_sync", _run_sync), ("run_streamed", _run_streamed))
+    Patch(AgentRunner, "run", _run, parameters=("starting_agent", "input")),
+    Patch(AgentRunner, "run_streamed", _run_streamed, parameters=("starting_agent", "input")),
 ]
