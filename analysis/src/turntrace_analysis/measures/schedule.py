@@ -10,7 +10,7 @@ from operator import attrgetter
 
 import msgspec
 
-from turntrace_analysis.spans import UNCOUNTED, UNTYPED, Span
+from turntrace_analysis.spans import AGENTS, UNCOUNTED, UNTYPED, Span
 
 GRACE_NS = 1_000_000  # some producers keep only whole milliseconds
 Stretch = tuple[int, int, Span]
@@ -22,7 +22,7 @@ _COMPARED = 8  # of a tool's running children of one type, how many of the lates
 
 
 # How good a child's claim to some time is, best first. One that ends after its parent was not waited for.
-_AWAITED, _OUTLASTING, _QUEUED, _BEFORE_RETRY, _INCIDENTAL = range(5)
+_AWAITED, _OUTLASTING, _PAUSED, _QUEUED, _BEFORE_RETRY, _INCIDENTAL = range(6)
 
 
 class _Claim(msgspec.Struct, order=True, gc=False):
@@ -76,13 +76,33 @@ def _claims(parent: Span, children: list[Span], tools: list[Span]) -> Iterator[_
         rank = _OUTLASTING if child.end > deadline else _AWAITED
         if child.incidental:
             rank = _INCIDENTAL
-        since = child.start
+        yielding = []
         if child.type == "tool":
-            for start, end in _idle_in_queue(child, executions):
-                yield _claim(rank, child, since, start)
-                yield _claim(_QUEUED, child, start, end)
-                since = end
+            yielding += [(start, end, _QUEUED) for start, end in _idle_in_queue(child, executions)]
+        if parent.type in AGENTS and _was_paused(parent) and _was_paused(child):
+            yielding += [(start, end, _PAUSED) for start, end in _waits_in(child)]
+        since = child.start
+        for start, end, lower in sorted(yielding):
+            yield _claim(rank, child, since, start)
+            yield _claim(lower, child, max(since, start), end)
+            since = max(since, end)
         yield _claim(rank, child, since, child.end)
+
+
+def _was_paused(span: Span) -> bool:
+    return span.outcome == "paused" or bool(span.continuations)
+
+
+def _waits_in(paused: Span) -> list[tuple[int, int]]:
+    """When it waited for a person, who can answer only once the rest of the run has stopped too."""
+    waits, inside = [], [paused]
+    for span in inside:
+        if span.type == "tool.blocked_on_user":
+            waits.append((span.start, min(span.end, paused.end)))
+        inside += filter(_was_paused, span.children)
+    if not waits and paused.continuations:  # it was only kept open over the pause
+        return [(paused.record.end_time_unix_nano or paused.end, paused.end)]
+    return waits
 
 
 def _idle_in_queue(tool: Span, executions: list[int]) -> Iterator[tuple[int, int]]:
