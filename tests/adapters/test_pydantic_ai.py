@@ -26,6 +26,7 @@ from pydantic_ai import (
     InstrumentationSettings,
     ModelHTTPError,
     ModelMessagesTypeAdapter,
+    ModelRequest,
     ModelResponse,
     ModelRetry,
     RequestUsage,
@@ -35,6 +36,7 @@ from pydantic_ai import (
     ToolCallPart,
     ToolDenied,
     WrapperToolset,
+    direct,
 )
 from pydantic_ai.capabilities import (
     AbstractCapability,
@@ -47,6 +49,7 @@ from pydantic_ai.conversation import ConversationTypeAdapter
 from pydantic_ai.exceptions import RunCancelled, SkipToolExecution
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.toolsets import AbstractToolset
 
 from examples.scripted_model import Call, ScriptedModel
@@ -824,3 +827,53 @@ def test_the_example_runs_offline_and_shows_one_turn(tmp_path):
     assert recording.turntrace("run", example).stdout == "The release is out.\n"
     (turn,) = recording.turns
     assert all(turn["time_ms"][category] >= 95 for category in ("model", "user", "hook", "tool"))
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_an_instrumented_model_outside_an_agent_counts_once(traces, streamed):
+    model = InstrumentedModel(scripted(), InstrumentationSettings(tracer_provider=traces.provider))
+    prompt = [ModelRequest.user_text_prompt("hi")]
+
+    async def main():
+        with turntrace.interaction():
+            if not streamed:
+                return await direct.model_request(model, prompt)
+            async with direct.model_request_stream(model, prompt) as stream:
+                async for _ in stream:
+                    pass
+                return stream.get()
+
+    response = asyncio.run(main())
+    assert sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in traces.spans) == (
+        response.usage.input_tokens
+    )
+    assert traces.one("llm_request").parent == traces.one("interaction").context
+
+
+@pytest.mark.parametrize("way", [by_run, by_stream, by_sync])
+@pytest.mark.parametrize("place", ["event_stream_handler", "instructions", "capabilities"])
+def test_a_run_in_any_function_that_the_framework_calls_is_a_subagent(traces, way, place):
+    helper = make(scripted(), name="helper")
+
+    async def ask_helper(ctx, events=None):
+        await helper.run("go")
+
+    given = {"capabilities": [Hooks(before_run=ask_helper)]}
+    go(make(scripted()), "hi", way=way, **{place: given.get(place, ask_helper)})
+    assert {span.parent.trace_id for span in traces.find("subagent")} == {traces.one("interaction").context.trace_id}
+
+
+def test_a_run_in_the_block_of_a_streamed_node_or_in_a_task_from_there_is_a_turn_of_its_own(traces):
+    agent = make(scripted())
+
+    async def main():
+        async with agent.iter("hi") as run:
+            async for node in run:
+                await asyncio.create_task(agent.run("aside"))
+                if Agent.is_model_request_node(node):
+                    async with node.stream(run.ctx) as events:
+                        async for _ in events:
+                            await agent.run("aside")
+
+    asyncio.run(main())
+    assert not traces.find("subagent")

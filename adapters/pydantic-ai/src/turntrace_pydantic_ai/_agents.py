@@ -14,7 +14,7 @@ from turntrace_adapterkit.patching import Function, Patch
 
 from . import _content
 from ._adapter import adapter
-from ._blocks import beside_open_block
+from ._blocks import beside_open_block, note_block
 from ._built_in import note_host
 from ._run import AgentRun, current_run, last_response
 
@@ -24,12 +24,13 @@ def _iter(original: Function) -> Function:
     @asynccontextmanager
     async def traced(self: Agent[Any, Any], *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         run = beside_open_block(lambda: _resumed(kwargs) or AgentRun.begin(self.name))
-        note_host(run.span, outer.span if (outer := current_run.get()) else None)
+        note_host(run.span)
         agent_run = None
         try:
             with run.span.activate():
                 async with original(self, *args, **kwargs) as agent_run:
                     run.readers.append(agent_run)
+                    note_block(run)
                     yield agent_run
                 _note_output(run, agent_run)
         except BaseException as error:

@@ -3,39 +3,37 @@
 An async generator that yields from such a block leaves the run current in its reader, which may go on to a new turn.
 """
 
-import asyncio
-import inspect
 from collections.abc import Callable
-from contextlib import suppress
+from contextvars import copy_context
+from typing import Any
 
 import turntrace
 from opentelemetry import context
+from pydantic_ai import RunContext
 
 from ._run import AgentRun
 
-_BLOCK = "pydantic-ai.block"
+_OUTSIDE, _IN_BLOCK = "pydantic-ai.outside", "pydantic-ai.in_block"
 
 
 def beside_open_block(begin: Callable[[], AgentRun]) -> AgentRun:
-    place, here = _place(), turntrace.current()
-    block = here and here.state.get(_BLOCK)
-    outside = block[1] if block and block[0] == place else context.get_current()
+    here = turntrace.current()
+    is_in_block = here is not None and _IN_BLOCK in here.state and here.state[_IN_BLOCK] == _run_contexts()
+    outside = here.state[_OUTSIDE] if here and is_in_block else context.get_current()
     token = context.attach(outside)
     try:
         run = begin()
     finally:
         context.detach(token)
-    run.span.state[_BLOCK] = place, outside
+    run.span.state[_OUTSIDE] = outside
     return run
 
 
-def _place() -> tuple[int | None, int]:
-    """The task, and how deep in the framework's steps it is. A function that a step calls is deeper than the block."""
-    task, depth, frame = None, 0, inspect.currentframe()
-    with suppress(RuntimeError):  # trio
-        task = id(asyncio.current_task())
-    while frame is not None:
-        module = frame.f_globals.get("__name__", "")
-        depth += module.startswith("pydantic_ai.") and not module.startswith("pydantic_ai.agent")
-        frame = frame.f_back
-    return task, depth
+def note_block(run: AgentRun) -> None:
+    """Call as the app's block begins."""
+    run.span.state[_IN_BLOCK] = _run_contexts()
+
+
+def _run_contexts() -> dict[Any, int]:
+    """The `RunContext` in each context variable that has one. The framework changes them for every step of a run."""
+    return {variable: id(value) for variable, value in copy_context().items() if isinstance(value, RunContext)}

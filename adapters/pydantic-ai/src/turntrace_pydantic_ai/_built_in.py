@@ -12,6 +12,7 @@ from typing import Any
 import turntrace
 from opentelemetry import context, trace
 from pydantic_ai.capabilities import Instrumentation
+from pydantic_ai.models.instrumented import InstrumentationSettings, InstrumentedModel
 from turntrace import Span
 from turntrace_adapterkit.patching import Function, Patch
 
@@ -22,10 +23,20 @@ _HOST = "pydantic-ai.host"  # in the state of a run's span: the app's span aroun
 _DESCRIBED_BY_US = ("invoke_agent", "chat", "execute_tool")
 
 
-def note_host(run: Span, outer: Span | None) -> None:
-    """Call before the span of a run becomes current. `outer` is that of the run around it."""
-    host = trace.get_current_span()
-    run.state[_HOST] = host if not _is_ours(host) else outer.state[_HOST] if outer else trace.INVALID_SPAN
+def note_host(run: Span) -> None:
+    """Call before the span of a run becomes current."""
+    run.state[_HOST] = _host()
+
+
+def _host() -> trace.Span:
+    """The innermost span around this code that is not ours."""
+    if not _is_ours(current := trace.get_current_span()):
+        return current
+    span = turntrace.current()
+    while span is not None and _HOST not in span.state:
+        span = span.scope
+    host: trace.Span = span.state[_HOST] if span else trace.INVALID_SPAN
+    return host
 
 
 def parent_here() -> Span | None:
@@ -41,17 +52,36 @@ def _for_run(original: Function) -> Function:
     async def for_run(self: Instrumentation, *args: Any, **kwargs: Any) -> Any:
         instrumentation = await original(self, *args, **kwargs)  # a copy, for this run
         if (run := turntrace.current()) and _HOST in run.state:
-            instrumentation.settings = settings = copy.copy(instrumentation.settings)
-            settings.tracer = _Beside(settings.tracer, run)
+            instrumentation.settings = _beside(instrumentation.settings, run.state[_HOST])
         return instrumentation
 
     return for_run
 
 
+def _instrumented_request(original: Function) -> Function:
+    """An agent unwraps an `InstrumentedModel`. This is one that the app calls itself, or has put inside another."""
+
+    def request(self: InstrumentedModel, *args: Any, **kwargs: Any) -> Any:
+        if adapter.on:
+            self = copy.copy(self)
+            self.instrumentation_settings = _beside(self.instrumentation_settings, _host())
+        return original(self, *args, **kwargs)
+
+    return request
+
+
+def _beside(settings: InstrumentationSettings, host: trace.Span) -> InstrumentationSettings:
+    if isinstance(settings.tracer, _Beside):
+        return settings
+    settings = copy.copy(settings)
+    settings.tracer = _Beside(settings.tracer, host)
+    return settings
+
+
 class _Beside(trace.Tracer):
-    def __init__(self, tracer: trace.Tracer, run: Span) -> None:
-        self._tracer, self._host, self._config = tracer, run.state[_HOST], run.config
-        self._apart = _destination(tracer) is not _destination(run.config.providers.tracer)
+    def __init__(self, tracer: trace.Tracer, host: trace.Span) -> None:
+        self._tracer, self._host, self._config = tracer, host, adapter.config
+        self._apart = _destination(tracer) is not _destination(self._config.providers.tracer)
 
     def start_span(self, name: str, context: Any = None, *args: Any, **kwargs: Any) -> trace.Span:
         if self._apart:
@@ -102,4 +132,8 @@ def _mark(span: trace.Span, *, rename_usage: bool) -> None:
         span.set_attributes = renaming  # type: ignore[method-assign]
 
 
-PATCHES = [Patch(Instrumentation, "for_run", _for_run)]
+PATCHES = [
+    Patch(Instrumentation, "for_run", _for_run),
+    Patch(InstrumentedModel, "request", _instrumented_request),
+    Patch(InstrumentedModel, "request_stream", _instrumented_request),
+]

@@ -1,7 +1,5 @@
 """What a run of this framework adds to the kit's: its deferred calls, and where its pause is kept."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
