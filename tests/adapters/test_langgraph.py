@@ -820,18 +820,38 @@ def test_configure_does_not_import_the_framework(tmp_path):
     assert python("-c", check, cwd=tmp_path).stdout.strip() == "[]"
 
 
-def test_a_graph_built_before_configure_gets_the_hooks_that_are_nodes(tmp_path):
-    script = f"""
-import sys, turntrace
-sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+BUILT_EARLY = """
+import asyncio, sys, turntrace
+sys.path.insert(0, {root!r})
 from tests.adapters.test_langgraph import *
-graph = agent(["work"], [work], Everywhere())
+
+def twice(request, execute):
+    execute(request)
+    return execute(request)
+
+def build():
+    everywhere = agent(["work"], [work], Everywhere(), ToolRetryMiddleware(), checkpointer=None)
+    decorated = agent(["work"], [work], wrap_tool_call(twice))
+    return everywhere, decorated
+
+early = build()
 turntrace.configure()
-graph.invoke(HELLO, THREAD)
+for graphs in early, build():
+    for graph in graphs:
+        graph.invoke(HELLO, THREAD)
+    asyncio.run(graphs[0].ainvoke(HELLO))
 """
-    python("-c", script, cwd=tmp_path)
-    shown = python("-m", "turntrace_cli", "show", "--json", cwd=tmp_path).stdout
-    assert shown.count('"type": "hook"') == 3
+
+
+def test_a_graph_built_before_configure_gives_the_same_tree(tmp_path):
+    def rows(node):
+        return [(node["type"], node.get("name")), *map(rows, node.get("children", ()))]
+
+    python("-c", BUILT_EARLY.format(root=str(Path(__file__).parents[2])), cwd=tmp_path)
+    turns = json.loads(python("-m", "turntrace_cli", "show", "--json", "--all", cwd=tmp_path).stdout)["turns"]
+    trees = [rows(turn) for turn in turns]
+    assert trees[:3] == trees[3:]
+    assert all("'hook'" in str(tree) for tree in trees)
 
 
 def test_the_example_runs_offline_and_has_no_fault(tmp_path):

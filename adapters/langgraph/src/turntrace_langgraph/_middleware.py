@@ -1,14 +1,13 @@
 """Middleware, as hooks.
 
-No callback brackets a middleware. Its `wrap_*` methods are wrapped on its class, which has to happen before
-`create_agent` takes them. Its other methods are nodes, which are wrapped when their graph first runs.
+No callback brackets a middleware. Its `wrap_*` methods are wrapped on its class. Its other methods are nodes, which are
+wrapped when their graph first runs.
 """
 
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from inspect import iscoroutinefunction
-from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
@@ -19,6 +18,7 @@ from turntrace_adapterkit.patching import Function, OnImport, Overrides, Patch
 from turntrace_hooks import hook
 
 from ._adapter import adapter
+from ._closures import is_langchains, rebind_methods
 from ._run import GraphRun, Question
 from ._signals import is_pause
 from ._tools import Block, calling
@@ -72,11 +72,17 @@ def trace_hook_nodes(graph: Any) -> None:
     for node_name, node in graph.nodes.items():
         runnable, (name, _, event) = getattr(node, "bound", None), node_name.rpartition(".")
         if event in _NODE_EVENTS:
-            for slot in ("func", "afunc"):
-                if (function := getattr(runnable, slot, None)) and not hasattr(function, _OURS):
-                    around = _approval if _is_approver(function) else functools.partial(_node, event, name or event)
-                    setattr(runnable, slot, _wrap(function, around, is_async=slot == "afunc", arity=1))
+            _trace_hook_node(runnable, event, name or event)
+        else:  # a node that was built before `configure()` has taken its `wrap_*` hooks as they were then
+            rebind_methods(getattr(runnable, "__dict__", {}).values(), _METHODS)
     _traced.add(graph)
+
+
+def _trace_hook_node(runnable: Any, event: str, name: str) -> None:
+    for slot in ("func", "afunc"):
+        if (function := getattr(runnable, slot, None)) and not hasattr(function, _OURS):
+            around = _approval if _is_approver(function) else functools.partial(_node, event, name)
+            setattr(runnable, slot, _wrap(function, around, is_async=slot == "afunc", arity=1))
 
 
 def _new_tool_node(original: Function) -> Function:
@@ -84,18 +90,13 @@ def _new_tool_node(original: Function) -> Function:
 
     def init(node: Any, /, *args: Any, **kwargs: Any) -> None:
         for keyword in ("wrap_tool_call", "awrap_tool_call"):
-            if (function := kwargs.get(keyword)) and not (_is_langchains(function) or hasattr(function, _OURS)):
+            if (function := kwargs.get(keyword)) and not (is_langchains(function) or hasattr(function, _OURS)):
                 name = getattr(function, "__name__", type(function).__name__)
                 around = functools.partial(_tool_call, name)
                 kwargs[keyword] = _wrap(function, around, is_async=keyword == "awrap_tool_call")
         original(node, *args, **kwargs)
 
     return init
-
-
-def _is_langchains(function: Any) -> bool:
-    home = function.__globals__.get("__name__", "") if isinstance(function, FunctionType) else ""
-    return home.startswith(("langchain.agents.factory", "langsmith."))
 
 
 def _is_approver(function: Any) -> bool:
