@@ -34,6 +34,10 @@ SCRIPT = {
     "stopped": steps(bash("refused"), bash("blocked"), Call("mcp__app__broken")),
     "background": steps(delegate(run_in_background=True)),
     "unrecorded": steps(delegate(run_in_background=False)),
+    "commands": [
+        reply(calls=[bash("one"), bash("forbidden"), bash("two")]),
+        *steps(delegate(run_in_background=False)),
+    ],
     "interrupt": steps(Call("mcp__app__hang")),
     "retry": [reply("done", failures=[429])],
     "error": [reply(failures=[400] * 9)],
@@ -156,9 +160,31 @@ def test_a_background_subagent_is_a_turn_of_its_own_and_every_call_counts_once(r
         recording.assert_calls(turn, len(recording.spans_of(turn, "llm_request")))
 
 
-def test_without_a_transcript_the_turns_tokens_are_still_whole(recording):
+def test_without_a_transcript_each_call_counts_once_and_an_unknown_output_is_said_to_be(recording):
     (turn,) = turns_of(recording, "unrecorded")
-    recording.assert_calls(turn, 4)
+    outputs = [span.get("gen_ai.usage.output_tokens") for span in recording.spans_of(turn, "llm_request")]
+    assert sorted(map(str, outputs)) == ["10", "10", "10", "None"]
+    assert turn["usage"]["input_tokens"] == 400
+    assert turn["usage"]["incomplete"]
+
+
+def test_a_settings_files_hooks_are_under_their_calls_and_the_app_hears_of_no_more_of_them(recording):
+    (turn,) = turns_of(recording, "commands")
+
+    def hooks(node):
+        return [child["name"] for child in node["children"] if child["type"] == "hook"]
+
+    *shell, delegation = [child for child in turn["children"] if child["type"] == "tool"]
+    assert [(call["outcome"], len(hooks(call))) for call in shell] == [
+        ("completed", 3),
+        ("denied", 2),
+        ("completed", 3),
+    ]
+    (helper,) = [child for child in delegation["children"] if child["type"] == "subagent"]
+    assert [len(hooks(child)) for child in helper["children"] if child["type"] == "tool"] == [2]
+    assert (len(hooks(delegation)), len(hooks(turn))) == (2, 1)
+    assert turn["time_ms"]["hook"] >= 1500
+    assert recording.results["commands"]["kinds"].count("hook_started") == 1  # SessionStart, which is always sent
 
 
 def test_an_interrupted_turn_is_cancelled(recording):

@@ -40,6 +40,20 @@ async def guard(given, call_id, context):
     return {}
 
 
+def command(line):
+    return [{"hooks": [{"type": "command", "command": line}]}]
+
+
+SETTINGS = {
+    "hooks": {
+        "SessionStart": command("true"),
+        "PreToolUse": command("sleep 0.3; ! grep -q forbidden || exit 2"),
+        "PostToolUse": command("sleep 0.2"),
+        "Stop": command("sleep 0.2"),
+    }
+}
+
+
 def options(scenario):
     return sdk.ClaudeAgentOptions(
         model="claude-sonnet-4-6",
@@ -51,6 +65,7 @@ def options(scenario):
         hooks={"PreToolUse": [sdk.HookMatcher("Bash", [guard])]},
         agents={"helper": sdk.AgentDefinition(description="Helps.", prompt="Help.")},
         include_partial_messages=scenario == "partial",
+        settings=json.dumps(SETTINGS) if scenario == "commands" else None,
         extra_args={"no-session-persistence": None} if scenario == "unrecorded" else {},
     )
 

@@ -5,7 +5,6 @@ from typing import Any
 from turntrace import Span
 from turntrace_adapterkit import Run, ToolCall, first_token
 from turntrace_adapterkit.apis import messages_counts
-from turntrace_tools import tool
 
 from ._models import SYNTHETIC, Models
 from ._transcripts import PastCall, without_content
@@ -23,13 +22,16 @@ class Call(ToolCall):
         self.free_at = agent.span.now()
         """When it was asked for, or when the last hook or wait before its execution ended."""
 
+    @property
+    def runs_side_by_side(self) -> bool:
+        return self.name in _SIDE_BY_SIDE
+
     def note_execution(self) -> None:
         """The tool has run, unless it was refused."""
         if self.execution or self.refused:
             return
-        began = self.free_at if self.name in _SIDE_BY_SIDE else max(self.free_at, self._agent.last_result_at)
-        if self.span is None:
-            self.span = tool(self.name, self.id, parent=self._agent.span, arguments=self.arguments).start(at=began)
+        began = self.free_at if self.runs_side_by_side else max(self.free_at, self._agent.last_result_at)
+        self.open(at=began)
         self.executing().start(at=began)
 
     def note_interruption(self) -> None:
@@ -37,10 +39,10 @@ class Call(ToolCall):
         if self.wait is None:
             self.note_execution()
 
-    def end_execution(self, failed: bool) -> None:
+    def end_execution(self, failed: bool, at: int | None = None) -> None:
         self.note_execution()
         if self.execution:
-            self.execution.end(error=_ANSWERED_WITH_ERROR if failed else None)
+            self.execution.end(error=_ANSWERED_WITH_ERROR if failed else None, at=at)
 
     def finish(self, result: Any, failed: bool, about: dict[str, Any]) -> None:
         self.refused |= (about.get("permission_decision") or {}).get("decision") == "reject"

@@ -28,7 +28,7 @@ def permission(call: Call) -> Pending:
     return Pending(span, on_answer)
 
 
-def running_hook(event: str, name: str | None, agent: Span, call: Call | None) -> Pending:
+def running_hook(event: str, name: str | None, agent: Span, call: Call | None, since: int | None = None) -> Pending:
     def on_answer(answer: Answer) -> None:
         is_blocking = _is_blocking(answer)
         if call and call.execution is None:
@@ -37,8 +37,8 @@ def running_hook(event: str, name: str | None, agent: Span, call: Call | None) -
         span.end(blocking=is_blocking or None)
 
     if call and event in ("PostToolUse", "PostToolUseFailure"):
-        call.end_execution(failed=event == "PostToolUseFailure")
-    span = hook(event, name, parent=call.open() if call else agent).start()
+        call.end_execution(failed=event == "PostToolUseFailure", at=since)
+    span = hook(event, name, parent=call.open(since) if call else agent).start(since)
     return Pending(span, on_answer)
 
 

@@ -74,11 +74,14 @@ class Models:
             self._unexplained.update({name: sum(usage.get(key, 0) for key in keys) for name, keys in _TOTALS.items()})
 
     def write_the_rest(self, parent: Span) -> None:
-        """One request without length, for tokens of calls that no message told of, such as a compaction's."""
+        """One request without length, for tokens of calls that no message told of, such as a compaction's.
+
+        Every call has input. A rest that is only output belongs to calls whose own count is unknown, and stays so.
+        """
         rest, self._unexplained = +self._unexplained, Counter()
         models = self._reported_models - self._seen_models or self._reported_models
         self._reported_models, self._seen_models = set(), set()
-        if rest:
+        if rest["input_tokens"]:
             span = self.start(models.pop() if len(models) == 1 else None, parent)
             span.set(**{name: rest[name] for name in _TOTALS})
             span.end(at=span.start_time)

@@ -11,6 +11,7 @@ from turntrace_subagent import subagent
 from . import _callbacks
 from ._agents import Agent, Call
 from ._callbacks import Pending
+from ._commands import Command
 from ._models import Models
 
 Message = dict[str, Any]
@@ -27,6 +28,7 @@ class Session:
         self._queued: deque[tuple[Context, Any]] = deque()  # prompts that were sent during a turn
         self._subagents: dict[str, Agent] = {}  # by the id of the agent, and by that of the tool call which began it
         self._pending: dict[str, Pending] = {}
+        self._commands: dict[str, Command] = {}  # those that are running
         self._hook_names: dict[str, str] = {}
 
     def sent(self, message: Message) -> None:
@@ -69,7 +71,8 @@ class Session:
         outcome = "failed" if error else "cancelled"
         for pending in self._pending.values():
             pending.span.end("cancelled")
-        for agent in [*reversed(dict.fromkeys(self._subagents.values())), *filter(None, [self._turn])]:
+        self._cancel_commands()
+        for agent in reversed(self._agents()):
             self._end(agent, outcome, error)
 
     def subagent_of(self, message: Message) -> Agent | None:
@@ -91,7 +94,8 @@ class Session:
         return self._main()
 
     def _agents(self) -> list[Agent]:
-        return [*filter(None, [self._turn]), *self._subagents.values()]
+        """Those that are running, outermost first."""
+        return [*filter(None, [self._turn]), *dict.fromkeys(self._subagents.values())]
 
     def _find(self, call_id: str | None) -> Call | None:
         return next((cast(Call, agent.held[call_id]) for agent in self._agents() if call_id in agent.held), None)
@@ -126,6 +130,8 @@ class Session:
                 _note_session(self._main().span, message.get("session_id"))
             case "status" if message.get("status") == "requesting" and (agent := self._agent_of(message)):
                 agent.requesting()
+                if not self._subagents:
+                    self._commands.clear()  # nothing waits for one that is still running, so it is an async one
             case "api_retry" if self._turn and not message.get("agent_id"):
                 cause = message.get("error_status") or message.get("error")
                 self._turn.retrying(str(cause), message.get("retry_delay_ms", 0) / 1000)
@@ -136,10 +142,14 @@ class Session:
                 outcome = _SUBAGENT_OUTCOMES.get(message.get("status", ""), "cancelled")
                 if outcome != "completed" or not self._find(message.get("tool_use_id")):  # else its result follows
                     self._end_subagent(agent, outcome)
-            case "hook_started" if self._turn:
-                self._pending[message["hook_id"]] = self._settings_hook(self._turn, message)
-            case "hook_response" if pending := self._pending.pop(message["hook_id"], None):
-                pending.on_answer({"decision": "block"} if message.get("exit_code") == 2 else {})
+            case "hook_started" if agents := self._agents():
+                self._commands[message["hook_id"]] = Command(message.get("hook_name", ""), agents[0].span.now())
+            case "hook_response" if (command := self._commands.pop(message["hook_id"], None)) and self._agents():
+                command.write(message, self._agents())
+
+    def _cancel_commands(self) -> None:
+        while self._commands and (agents := self._agents()):
+            self._commands.popitem()[1].place(agents).span.end("cancelled")
 
     def _start_subagent(self, message: Message) -> None:
         call = self._find(message.get("tool_use_id"))
@@ -162,14 +172,6 @@ class Session:
     def _end_subagent(self, agent: Agent, outcome: str) -> None:
         self._subagents = {key: other for key, other in self._subagents.items() if other is not agent}
         self._end(agent, outcome)
-
-    def _settings_hook(self, turn: Agent, message: Message) -> Pending:
-        """A command from a settings file. Its message names the tool, but not the call."""
-        event, _, tool_name = message.get("hook_name", "").partition(":")
-        calls = [call for agent in reversed(self._agents()) for call in agent.held.values() if call.name == tool_name]
-        return _callbacks.running_hook(
-            event, message.get("hook_name"), turn.span, cast(Call, calls[0]) if calls else None
-        )
 
     def _callback(self, request: Message) -> Pending | None:
         match request.get("subtype"):
@@ -196,11 +198,16 @@ class Session:
         return _callbacks.running_hook(event, self._hook_names.get(request["callback_id"]), agent.span, call)
 
     def _result(self, message: Message) -> None:
-        turn, self._turn = self._main(), None
+        turn, is_aborted = self._main(), str(message.get("terminal_reason")).startswith("aborted")
+        if is_aborted:
+            self._cancel_commands()
+        elif not self._subagents:
+            self._commands.clear()
+        self._turn = None
         for _ in range(len(self._queued) - message.get("queued_turn_count", len(self._queued))):
             self._queued.popleft()  # Claude Code has answered it as part of this turn
         outcome, error = "completed", None
-        if str(message.get("terminal_reason")).startswith("aborted"):
+        if is_aborted:
             outcome = "cancelled"
         elif message.get("is_error"):
             outcome, error = "failed", f"the turn ended with {message.get('terminal_reason') or message.get('subtype')}"

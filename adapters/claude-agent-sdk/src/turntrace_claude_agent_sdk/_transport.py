@@ -16,14 +16,14 @@ from ._session import Session
 from ._transcripts import read_calls
 
 _TAP = "_turntrace_tap"
+_ALWAYS_REPORTED = ("SessionStart", "Setup")
 
 
 class _Tap:
     """Shared by a transport and any that it wraps, so a message may come by more than once."""
 
     options: Any = None
-    hides_progress = False
-    """We asked for partial messages, and the app did not."""
+    """As the app gave them, if we have asked for more messages than they do."""
     session: Session | None = None
     last_written: object = None
     last_read: object = None
@@ -38,14 +38,13 @@ def _tap_of(transport: Any) -> _Tap:
 
 
 def _init(original: Function) -> Function:
-    """Only partial messages say when a model call begins and ends, and how many tokens it wrote."""
+    """Ask for partial messages, which time and count a model call, and for the events of settings files' hooks."""
 
     def init(transport: Any, /, *args: Any, **kwargs: Any) -> None:
         if adapter.on and (options := kwargs.get("options")):
-            tap = _tap_of(transport)
-            tap.options, tap.hides_progress = options, not options.include_partial_messages
-            kwargs["options"] = copy.copy(options)
-            kwargs["options"].include_partial_messages = True
+            _tap_of(transport).options = options
+            asked = kwargs["options"] = copy.copy(options)
+            asked.include_partial_messages = asked.include_hook_events = True
         original(transport, *args, **kwargs)
 
     return init
@@ -58,7 +57,7 @@ def _connect(original: Function) -> Function:
             return
         tap = _tap_of(transport)
         if outer := _connecting.get():
-            outer.options, outer.hides_progress = tap.options or outer.options, tap.hides_progress
+            outer.options = tap.options or outer.options
             tap = vars(transport)[_TAP] = outer
         token = _connecting.set(tap)
         try:
@@ -94,7 +93,7 @@ def _sent(session: Session, data: str) -> None:
 def _read_messages(original: Function) -> Function:
     def read_messages(transport: Any, /) -> Any:
         tap = _tap_of(transport)
-        return _followed(tap, original(transport)) if tap.session or tap.hides_progress else original(transport)
+        return _followed(tap, original(transport)) if tap.session or tap.options else original(transport)
 
     return read_messages
 
@@ -106,7 +105,7 @@ async def _followed(tap: _Tap, messages: AsyncIterator[dict[str, Any]]) -> Async
             if tap.session and message is not tap.last_read:
                 tap.last_read = message
                 span = await _received(tap.session, message)
-            if tap.hides_progress and _is_progress(message):
+            if tap.options and _is_unasked(message, tap.options):
                 continue
             if span is None:
                 yield message
@@ -129,9 +128,14 @@ async def _received(session: Session, message: dict[str, Any]) -> Any:
         return None
 
 
-def _is_progress(message: dict[str, Any]) -> bool:
-    kind = message.get("type")
-    return kind == "stream_event" or (kind == "system" and message.get("status") == "requesting")
+def _is_unasked(message: dict[str, Any], options: Any) -> bool:
+    """Whether it comes only because we asked for it."""
+    match message:
+        case {"type": "stream_event"} | {"type": "system", "status": "requesting"}:
+            return not options.include_partial_messages
+        case {"type": "system", "subtype": "hook_started" | "hook_progress" | "hook_response"}:
+            return not options.include_hook_events and message.get("hook_event") not in _ALWAYS_REPORTED
+    return False
 
 
 @adapter.guarded
