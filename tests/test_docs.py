@@ -1,12 +1,12 @@
 """The manual's samples run, its links lead somewhere, and its tables say what the code does."""
 
+import dataclasses
 import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import attrs
 import pytest
 import turntrace
 from turntrace import _hookspecs
@@ -95,7 +95,7 @@ def test_the_exports_the_arguments_of_a_type_and_the_outcomes():
 
     assert names("api.md", "`turntrace.`") == set(turntrace.__all__)
     assert names("guides/plugin.md", "`SpanType` argument") == {
-        f.name for f in attrs.fields(turntrace.SpanType) if f.init
+        f.name for f in dataclasses.fields(turntrace.SpanType) if f.init
     }
     assert names("guides/plugin.md", "In a hook") <= set(dir(turntrace.Span))
     assert names("spans.md", "Outcome") == set(_outcomes.OUTCOMES)

@@ -220,6 +220,31 @@ def test_a_pools_worker_files_no_job_under_the_turn_that_came_first(python, run,
     assert done.stdout.splitlines() == ["(None, None)", "(None, None)", "first"]
 
 
+@posix_only
+@pytest.mark.parametrize("method", ["forkserver", "spawn"])
+def test_a_process_that_is_not_forked_keeps_its_parent_and_a_pools_worker_does_not(python, method):
+    done = python(f"""
+    {IN_MEMORY}
+    import multiprocessing
+
+    def job():
+        with tool("job") as span:
+            print(span.attributes.get("session.id"), span.otel.parent and span.otel.parent.span_id, flush=True)
+
+    if __name__ == "__main__":
+        context = multiprocessing.get_context({method!r})
+        with turntrace.interaction("first"), tool("build") as call:
+            print("first", call.otel.context.span_id, flush=True)
+            process = context.Process(target=job)
+            process.start(), process.join()
+            with context.Pool(1) as pool:
+                pool.apply(job)
+    """)
+
+    parent, of_the_process, of_the_pool = done.stdout.splitlines()
+    assert (of_the_process, of_the_pool) == (parent, "None None")
+
+
 def test_a_thread_that_is_given_a_context_keeps_it(python):
     done = python(f"""
     {IN_MEMORY}

@@ -17,7 +17,8 @@ def configure(*, plugins: Iterable[object] = (), **settings: Any) -> None:
         settings["tracer_provider"] = default_tracer_provider
     tracing = Setup(plugins=plugins, **settings).tracing()
     tracing.is_configured, tracing.on_refresh = True, _catch_up
-    tracing.remote_parent = from_environment()
+    inherited = from_environment()
+    tracing.remote_parent = lambda: _workers.parent_of_this_process() or inherited
     tracing.refresh()
     _tracing.activate(tracing)
     _workers.follow()

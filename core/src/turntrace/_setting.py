@@ -1,16 +1,16 @@
 """How a setting is declared."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
-
-import attrs
+lazy import difflib
 
 VARIABLE_PREFIX = "TURNTRACE_"
 INHERITED_VARIABLE = "INHERITED_TURNTRACE_SETTINGS"
 """Lists the variables that a parent process has passed on, which may be for plugins that only it has."""
 
 
-@attrs.frozen
+@dataclass(frozen=True)
 class Setting:
     """A setting. `parse` takes a Python value or a variable's text, and raises ValueError saying what it expected."""
 
@@ -43,7 +43,5 @@ class Setting:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    import difflib
-
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
     return f"; did you mean {close[0]!r}?" if close else ""

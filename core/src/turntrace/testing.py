@@ -1,29 +1,24 @@
 """The `traces` fixture for pytest: spans in memory, a fake clock, and misuse raised instead of logged."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from textwrap import dedent
+from typing import Any
 
 import pytest
+lazy from opentelemetry.sdk.trace import ReadableSpan, TracerProvider, sampling
+lazy from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+lazy from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+lazy from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
 from . import _configure, _warnings
 from ._model import _outcomes
 from ._runtime import _clock, _deferred, _sweeper, _tracing
 
-if TYPE_CHECKING:
-    from opentelemetry.sdk.trace import ReadableSpan
-
 
 class Traces:
     def __init__(self) -> None:
-        from opentelemetry.sdk.trace import TracerProvider, sampling
-        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-        from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
-
         class UnseededIds(RandomIdGenerator):
             """The SDK's own ids repeat when a test seeds `random`, as Hypothesis does."""
 
@@ -86,8 +81,6 @@ class Traces:
 
     def assert_tree(self, expected: str, *keys: str) -> None:
         """Compare `tree(*keys)` with an indented block of text."""
-        from textwrap import dedent
-
         __tracebackhide__ = True
         assert self.tree(*keys) == dedent(expected).strip()
 

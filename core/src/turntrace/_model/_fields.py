@@ -4,26 +4,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
-import attrs
-
 OPERATION = "gen_ai.operation.name"
 
 
-@attrs.frozen(init=False)
 class Field:
     """The attribute keys that a field is written under. `NS.` stands for the namespace."""
-
-    keys: tuple[str, ...]
-    genai: tuple[str, ...]
-    """The keys for `conventions="genai"`, if they differ."""
-    content: bool
-    """It is written only with `capture_content`."""
-    describe: Callable[[Any], Mapping[str, Any]] | None
-    """Given a content field's value, returns attributes that hold no content. They are always written."""
-    once: bool
-    """Back ends count the spans that have it, so a continuation leaves it out."""
-    additive: bool
-    """Back ends add it up, so a continuation has only what was added since the sweep."""
 
     def __init__(
         self,
@@ -34,7 +19,17 @@ class Field:
         once: bool = False,
         additive: bool = False,
     ) -> None:
-        self.__attrs_init__(keys, keys if genai is None else genai, content, describe, once, additive)
+        self.keys = keys
+        self.genai = keys if genai is None else genai
+        """The keys for `conventions="genai"`, if they differ."""
+        self.content = content
+        """It is written only with `capture_content`."""
+        self.describe = describe
+        """Given a content field's value, returns attributes that hold no content. They are always written."""
+        self.once = once
+        """Back ends count the spans that have it, so a continuation leaves it out."""
+        self.additive = additive
+        """Back ends add it up, so a continuation has only what was added since the sweep."""
 
 
 def fields_of(declaration: type | None) -> dict[str, Field]:

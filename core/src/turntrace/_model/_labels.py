@@ -1,10 +1,9 @@
 """Labels: the user's own words for a turn, such as who asked and in which release."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
-
-import attrs
+lazy from urllib.parse import unquote
 
 from .._context import LABELS
 from .._privacy import sanitize
@@ -16,7 +15,7 @@ _MAX_KEY_CHARS = 64
 _MAX_VALUE_CHARS = 256
 
 
-@attrs.define
+@dataclass(slots=True)
 class LabelBlock:
     """The labels that are in force inside one `with label(…)`."""
 
@@ -24,7 +23,7 @@ class LabelBlock:
     is_open: bool = True
 
 
-@attrs.frozen
+@dataclass(frozen=True)
 class ThreadLabels:
     """A thread may go on to serve others, so it keeps the labels that it started under only while their block runs."""
 

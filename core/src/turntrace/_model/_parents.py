@@ -1,9 +1,9 @@
 """The parent registry: where a new span goes. It reads spans, and changes none."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
-import attrs
 from opentelemetry import trace
 
 from .._context import OTEL_SPAN, SPAN
@@ -24,10 +24,7 @@ class Node(Protocol):
     def placement(self) -> Placement[Self]: ...
 
 
-N = TypeVar("N", bound=Node)
-
-
-@attrs.define(weakref_slot=False)
+@dataclass(slots=True)
 class Placement[N: Node]:
     """A span's place in the tree."""
 
@@ -91,6 +88,7 @@ def place[N: Node](
     parent, given the candidates, in place of the type's rule.
     """
     parent: N | None
+    enclosing: N | None
     if given is not None and given.on:
         enclosing = parent = given
         if rules.name == TURN and given.type.name == TURN:

@@ -1,9 +1,9 @@
 """What a plugin declares about a span type."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-import attrs
 from opentelemetry.trace import SpanKind
 
 TURN = "interaction"
@@ -12,16 +12,12 @@ DECLARED: dict[str, TypeRules] = {}
 """The first type that was made under each name. Settings and pause tokens know a type only by its name."""
 
 
-def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-@attrs.frozen(eq=False)
+@dataclass(slots=True, eq=False)
 class TypeRules:
     """A `SpanType`, less the ability to make spans. A type named `a.b` is off whenever `a` is."""
 
     name: str
-    parents: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    parents: tuple[str, ...] = ()
     """The parent is the nearest enclosing span of one of these types, else the nearest of any."""
     phase: int = 1
     leaf: bool = False
@@ -49,5 +45,7 @@ class TypeRules:
     resume_as: Callable[[Mapping[str, Any]], TypeRules] | None = None
     """Where several types share a name: given a paused span's identity, returns the one that it had."""
 
-    def __attrs_post_init__(self) -> None:
+    def __post_init__(self) -> None:
+        parents: Iterable[str] = self.parents
+        self.parents = (parents,) if isinstance(parents, str) else tuple(parents)
         DECLARED.setdefault(self.name, self)

@@ -1,9 +1,8 @@
 """What may be written of an attribute, by its key, its value and who set it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
-
-import attrs
 
 from . import _urls
 from ._content import Redactors, capture
@@ -19,7 +18,7 @@ _SAFE, _CONTENT = Rule.SAFE, Rule.CONTENT  # reading a module's name is several 
 _NUMBERS = (int, float)
 
 
-@attrs.define
+@dataclass(slots=True)
 class Policy:
     """What the settings and the plugins allow, whoever writes."""
 
@@ -28,9 +27,9 @@ class Policy:
     redactors: Redactors
     key_rules: KeyRules
     errors: ErrorGate
-    application_keys: dict[str, Rule] = attrs.Factory(dict)
+    application_keys: dict[str, Rule] = field(default_factory=dict)
     """The keys that the application has set, with their rules."""
-    withheld_keys: set[str] = attrs.Factory(set)
+    withheld_keys: set[str] = field(default_factory=set)
 
 
 class AttributeGate:

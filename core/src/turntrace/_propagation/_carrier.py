@@ -1,13 +1,17 @@
 """Carrying the current span through a queue, or into another process, as W3C context."""
 
-import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakValueDictionary
+lazy import json
 
 from opentelemetry import trace
+lazy from opentelemetry import baggage
+lazy from opentelemetry.baggage.propagation import W3CBaggagePropagator
+lazy from opentelemetry.propagators.composite import CompositePropagator
+lazy from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from .._context import HANDED_DOWN, OTEL_SPAN, SPAN, Context, get_context, set_context
 from .._model._parents import current_spans
@@ -26,12 +30,10 @@ carried: WeakValueDictionary[int, Span] = WeakValueDictionary()
 
 def carrier() -> dict[str, str]:
     """The current span as a dict of texts, for `attach`."""
-    from opentelemetry import baggage
-
     context = get_context()
     span, otel = current_spans(context)
-    if otel is None and _tracing.active and _tracing.active.remote_parent:
-        context = Context({**context, **_tracing.active.remote_parent})
+    if otel is None and _tracing.active and (remote := _tracing.active.remote_parent()):
+        context = Context({**context, **remote})
     heritage = span.heritage if span else context.get(HANDED_DOWN)
     if heritage and (heritage.attributes or heritage.notes):
         context = baggage.set_baggage(_MEMBER, json.dumps([dict(heritage.attributes), dict(heritage.notes)]), context)
@@ -48,7 +50,7 @@ def carrier() -> dict[str, str]:
 def attach(carrier: Mapping[str, Any] | None) -> Iterator[None]:
     """Run a block as if inside the span that `carrier()` was called in. One that holds no span changes nothing."""
     outside = get_context()
-    found = _read(carrier)
+    found = read_carrier(carrier)
     inside = Context({**outside, **found}) if found else outside
     try:
         set_context(inside)
@@ -78,14 +80,10 @@ def child_env(base: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 def from_environment() -> Context | None:
-    return _read({name: os.environ.get(name.upper()) for name in _HEADERS})
+    return read_carrier({name: os.environ.get(name.upper()) for name in _HEADERS})
 
 
-def _propagator() -> Any:
-    from opentelemetry.baggage.propagation import W3CBaggagePropagator
-    from opentelemetry.propagators.composite import CompositePropagator
-    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-
+def _propagator() -> CompositePropagator:
     return CompositePropagator([TraceContextTextMapPropagator(), W3CBaggagePropagator()])
 
 
@@ -100,11 +98,9 @@ def _merge_baggage(inherited: str, current: str) -> str:
     return ",".join({**kept, **members(current)}.values())
 
 
-def _read(headers: Mapping[str, Any] | None) -> Context | None:
+def read_carrier(headers: Mapping[str, Any] | None) -> Context | None:
     if not isinstance(headers, Mapping) or not isinstance(headers.get("traceparent"), str):
         return None
-    from opentelemetry import baggage
-
     context = _propagator().extract({name: headers[name] for name in _HEADERS if isinstance(headers.get(name), str)})
     ids = trace.get_current_span(context).get_span_context()
     if not ids.is_valid:
@@ -114,7 +110,7 @@ def _read(headers: Mapping[str, Any] | None) -> Context | None:
         attributes, notes = json.loads(str(baggage.get_baggage(_MEMBER, context)))
         heritage = Heritage(sanitized(attributes), sanitized(notes))
     span = carried.get(ids.span_id)
-    context = {**baggage.remove_baggage(_MEMBER, context), HANDED_DOWN: heritage, SPAN: span}
+    found = {**baggage.remove_baggage(_MEMBER, context), HANDED_DOWN: heritage, SPAN: span}
     if span and span.current_otel_span.get_span_context().span_id == ids.span_id:
-        context[OTEL_SPAN] = span.current_otel_span
-    return Context(context)
+        found[OTEL_SPAN] = span.current_otel_span
+    return Context(found)

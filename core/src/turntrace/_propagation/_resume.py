@@ -1,6 +1,7 @@
 """Continuing what was paused, in any process."""
 
-import attrs
+from dataclasses import replace
+
 from opentelemetry import trace
 
 from .._builtin._interaction import interaction
@@ -34,7 +35,7 @@ def resume(token: str) -> Span:
         if tracing:
             _continue(span, paused, pause, tracing)
             if spans:
-                span.placement = attrs.evolve(span.placement, enclosing=spans[paused.enclosing])
+                span.placement = replace(span.placement, enclosing=spans[paused.enclosing])
             else:
                 _rejoin_live_turn(span)
         spans.append(span)
@@ -74,6 +75,6 @@ def _rejoin_live_turn(span: Span) -> None:
     if here is None or parent is None or not span.is_traced or not is_same_trace(parent.otel, span.current_otel_span):
         return
     scope = parent if parent.type.scope else parent.scope
-    span.placement = attrs.evolve(span.placement, parent=parent, scope=scope, enclosing=here)
+    span.placement = replace(span.placement, parent=parent, scope=scope, enclosing=here)
     if not span.on:
         span.current_otel_span = parent.otel

@@ -1,4 +1,4 @@
-"""The context that a new thread, greenlet or forked process begins in."""
+"""The context that a new thread, greenlet or process begins in."""
 
 import functools
 import inspect
@@ -15,7 +15,10 @@ from .._forks import after_fork
 from .._model import _labels
 from .._model._parents import ThreadParent, current_spans
 from .._runtime import _tracing
+from ._carrier import carrier, read_carrier
 
+_CARRIER = "turntrace_carrier"  # an attribute of a `multiprocessing.Process`
+_PLUMBING = sys.stdlib_module_names | {"turntrace"}
 _patched: set[str] = set()  # never undone, since others may have wrapped our wrappers in turn
 
 
@@ -25,6 +28,12 @@ def follow() -> None:
         if module in sys.modules and module not in _patched and _is_following():
             _patched.add(module)
             patch(sys.modules[module])
+
+
+def parent_of_this_process() -> Context | None:
+    """The span in which `multiprocessing` started it."""
+    module = sys.modules.get("multiprocessing.process")
+    return read_carrier(getattr(module.current_process(), _CARRIER, None)) if module else None
 
 
 def _is_following() -> bool:
@@ -56,7 +65,7 @@ def _is_started_by_a_pool(frame: FrameType | None) -> bool:
         if "Pool" in owner:
             return True
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in sys.stdlib_module_names and not owner.endswith(("Popen", "Process", "Thread")):
+        if package not in _PLUMBING and not owner.endswith(("Popen", "Process", "Thread")):
             return False
         frame = frame.f_back
     return False
@@ -100,6 +109,19 @@ def _patch_threads(_: object) -> None:
     threading.Thread.start = start_in_context  # type: ignore[method-assign, assignment]
 
 
+def _patch_processes(module: Any) -> None:
+    start = module.BaseProcess.start
+
+    @functools.wraps(start)
+    def start_with_carrier(process: Any) -> None:
+        # A child that is not forked gets only the pickled object. Plain text in it needs nothing of ours to unpickle.
+        if _is_following() and not _is_started_by_a_pool(_caller()) and (headers := carrier()):
+            setattr(process, _CARRIER, headers)
+        start(process)
+
+    module.BaseProcess.start = start_with_carrier
+
+
 def _give_context(greenlet: Any) -> None:
     """A greenlet begins with no context variables at all, unless its maker has given it some."""
     if greenlet.gr_context is None and (inside := _context_for_worker()):
@@ -125,6 +147,7 @@ def _patch_eventlet(module: Any) -> None:
 
 _PATCHES: dict[str, Callable[[Any], None]] = {
     "threading": _patch_threads,
+    "multiprocessing.process": _patch_processes,
     "gevent.greenlet": _patch_gevent,
     "eventlet.greenthread": _patch_eventlet,
 }

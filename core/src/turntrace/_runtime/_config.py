@@ -1,9 +1,8 @@
 """What plugins see of a configuration."""
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any
-
-import attrs
 
 from .._context import get_context
 from .._model import _labels
@@ -14,7 +13,7 @@ from . import _clock, _sweeper
 from ._providers import Providers
 
 
-@attrs.define(eq=False)
+@dataclass(slots=True, eq=False)
 class Config:
     """One configuration, as hooks and `span.config` give it."""
 

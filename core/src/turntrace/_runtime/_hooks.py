@@ -1,9 +1,8 @@
 """Calling the plugins' hooks, so that one plugin's failure reaches nobody else."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-
-import attrs
+from dataclasses import dataclass
+from typing import Any
 
 from .._model._rules import TypeRules
 from .._warnings import call_plugin
@@ -11,10 +10,8 @@ from .._warnings import call_plugin
 Calls = tuple[tuple[str, Callable[..., Any]], ...]
 """A hook's implementations in the order of calling, each with its plugin's name."""
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def only_for(wants: Callable[[TypeRules], bool]) -> Callable[[F], F]:
+def only_for[F: Callable[..., Any]](wants: Callable[[TypeRules], bool]) -> Callable[[F], F]:
     """A decorator for a span hook: call it only for the types that `wants` accepts. Other spans then pay nothing."""
 
     def mark(function: F) -> F:
@@ -24,7 +21,7 @@ def only_for(wants: Callable[[TypeRules], bool]) -> Callable[[F], F]:
     return mark
 
 
-@attrs.frozen
+@dataclass(frozen=True)
 class Hooks:
     calls: Mapping[str, Calls]
 

@@ -1,9 +1,9 @@
 """The configuration that is in force, with the parts of it that only the core uses."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-import attrs
 from opentelemetry.trace import ProxyTracerProvider, get_tracer_provider
 
 from .._context import Context
@@ -17,7 +17,7 @@ from ._plan import Plan
 _MAX_PLANS = 1000  # a program may make a type for each call
 
 
-@attrs.define(eq=False)
+@dataclass(slots=True, eq=False)
 class Tracing:
     config: Config
     hooks: Hooks
@@ -25,11 +25,11 @@ class Tracing:
     """The name of a type's plugin, or None if that plugin is disabled."""
     is_configured: bool = False
     """Without `configure()`, only the host's providers are used, and nothing is patched."""
-    remote_parent: Context | None = None
-    """The span that this process was started under."""
+    remote_parent: Callable[[], Context | None] = lambda: None
+    """Returns the span that this process was started under."""
     on_refresh: Callable[[bool], None] = lambda changed: None
     """Called before each new tree, with whether a provider has changed."""
-    plans: dict[TypeRules, Plan] = attrs.Factory(dict)
+    plans: dict[TypeRules, Plan] = field(default_factory=dict)
 
     def make_plan(self, rules: TypeRules) -> Plan:
         if len(self.plans) >= _MAX_PLANS:

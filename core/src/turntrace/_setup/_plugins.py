@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
+lazy from importlib.metadata import EntryPoints
 
 import pluggy
 
@@ -11,13 +12,11 @@ from .._runtime._hooks import Hooks
 from .._warnings import reraise_interruption, warn_once
 
 
-def load(passed: Iterable[object]) -> tuple[dict[str, object], dict[str, Exception]]:
+def load(installed: EntryPoints, passed: Iterable[object]) -> tuple[dict[str, object], dict[str, Exception]]:
     """The plugins by name, and the errors of those that failed to import."""
-    import importlib_metadata
-
     plugins: dict[str, object] = {}
     failed: dict[str, Exception] = {}
-    for entry in sorted(importlib_metadata.entry_points(group="turntrace"), key=lambda entry: entry.name):
+    for entry in sorted(installed.select(group="turntrace"), key=lambda entry: entry.name):
         try:
             plugins[entry.name] = entry.load()
         except Exception as error:

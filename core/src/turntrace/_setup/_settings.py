@@ -4,10 +4,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import attrs
+lazy import tomllib
+lazy from importlib.metadata import EntryPoints
 
 from .. import _privacy
 from .._model import _labels
@@ -22,7 +23,7 @@ _CAPTURE_MODES = {
 }
 
 
-@attrs.frozen
+@dataclass(frozen=True)
 class Given:
     """A value that someone has given for a setting."""
 
@@ -70,12 +71,10 @@ def unknown(what: str, name: str, source: str, known: Iterable[str]) -> str:
     return f"unknown {what} {name!r} in {source}{suggestion(name, known) or '; there are ' + ', '.join(known)}"
 
 
-def layers(arguments: Mapping[str, Any], complain: Callable[[str], None]) -> list[Given]:
+def layers(installed: EntryPoints, arguments: Mapping[str, Any], complain: Callable[[str], None]) -> list[Given]:
     """All that anyone has set, weakest first."""
-    import importlib_metadata
-
     given = [*_from_project(complain), *_from_environment(), *_listed(arguments, "the arguments of configure()")]
-    profiles = {entry.name: entry for entry in importlib_metadata.entry_points(group="turntrace.config")}
+    profiles = {entry.name: entry for entry in installed.select(group="turntrace.config")}
 
     def profile(name: str) -> list[Given]:
         try:
@@ -105,8 +104,6 @@ def _from_project(complain: Callable[[str], None]) -> list[Given]:
     path = next((folder / "pyproject.toml" for folder in folders if os.path.isfile(folder / "pyproject.toml")), None)
     try:
         if path and b"turntrace" in (data := path.read_bytes()):
-            import tomllib
-
             table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("turntrace", {})
             return _listed(table, f"[tool.turntrace] of {path}")
     except (OSError, ValueError, AttributeError) as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any
+lazy from importlib.metadata import entry_points
 
 from .._builtin import _events, _interaction
 from .._model._rules import DECLARED, TypeRules
@@ -34,7 +35,8 @@ class Setup:
     ) -> None:
         self._on_problem = on_problem
         self._passed = list(plugins)
-        self.plugins, self.failed_plugins = _plugins.load(self._passed)
+        self._installed = entry_points()
+        self.plugins, self.failed_plugins = _plugins.load(self._installed, self._passed)
         every_hook = _plugins.hooks_of({"core": _interaction, "core-events": _events, **self.plugins})
 
         self._types: dict[str, TypeRules] = {}
@@ -114,7 +116,7 @@ class Setup:
         """The values, and their sources from the weakest to the strongest."""
         values = {name: setting.default for name, setting in self._declared.items()}
         sources = dict.fromkeys(self._declared, "default")
-        for given in layers(arguments, self._on_problem):
+        for given in layers(self._installed, arguments, self._on_problem):
             if given.name not in self._declared:
                 self._report_unknown(unknown("setting", str(given.name), given.source, self._declared), given.source)
                 continue

@@ -1,20 +1,19 @@
 """A span's attributes, and which of them wins."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
-
-import attrs
 
 from .._model import _labels
 from .._privacy import sanitize
 from .._runtime._plan import Plan
 from .._warnings import report_misuse
 
-NOTHING: Mapping[str, Any] = {}  # shared, and never written to; a read-only view would be slow to copy
+NOTHING: Mapping[str, Any] = frozendict()
 _NOT_FIELDS = ("parent", "outcome", "error")
 
 
-@attrs.define(weakref_slot=False)
+@dataclass(slots=True)
 class Heritage:
     """What a span passes on to its descendants. It is never changed, as most spans share their parent's."""
 

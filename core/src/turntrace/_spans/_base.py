@@ -205,8 +205,8 @@ class BaseSpan:
                 report_misuse(f"the parent given to a {self.type.name} span has not started")
         tracing.refresh()
         current, otel = current_spans(context)
-        if otel is None and tracing.remote_parent:
-            context = Context({**context, **tracing.remote_parent})
+        if otel is None and (remote := tracing.remote_parent()):
+            context = Context({**context, **remote})
         if current is None and self.type.name != TURN and not self.resumes:
             return self._ask_for_parent(plan, "orphan_parent"), context
         return None, context

@@ -8,13 +8,11 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Coroutine, Generator
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import _context
 from . import _streams
 from ._traceable import Traceable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def decorate[F: Callable[..., Any]](make_span: Callable[[], Traceable], function: F) -> F:

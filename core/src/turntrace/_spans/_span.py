@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ParamSpec, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from .._context import OTEL_SPAN, SPAN, Context, get_context, set_context
 from .._model._outcomes import OUTCOMES, Outcome, declared_outcome, outcome_of
@@ -16,12 +16,8 @@ from ._stages import NEW, UNTRACED, Stage
 from ._suspend import suspend
 from ._view import PRESET, SpanView
 
-F = TypeVar("F", bound=Callable[..., Any])
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _untraced_turn: ContextVar[Span | None] = ContextVar("turntrace-untraced-turn", default=None)
-RESUMED = object()
+RESUMED = sentinel("RESUMED")
 """The key in `state` of the continuations that `resume` started inside a span."""
 
 
@@ -165,19 +161,19 @@ class Span(SpanView):
             if self._encloses_current():
                 set_context(outside)
 
-    def __call__(self, function: F) -> F:
+    def __call__[F: Callable[..., Any]](self, function: F) -> F:
         """As a decorator: a new span like this one for each call."""
         return _functions.decorate(self.clone, function)
 
-    def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def run[**P, T](self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Start now, run a function or coroutine function inside the span, then end it."""
         return _functions.calling(self.start, function)(*args, **kwargs)  # type: ignore[no-any-return]
 
     @overload
-    def stream(self, items: AsyncIterable[T]) -> AsyncGenerator[T, Any]: ...
+    def stream[T](self, items: AsyncIterable[T]) -> AsyncGenerator[T, Any]: ...
     @overload
-    def stream(self, items: Iterable[T]) -> Generator[T, Any, Any]: ...
-    def stream(self, items: Iterable[T] | AsyncIterable[T]) -> Any:
+    def stream[T](self, items: Iterable[T]) -> Generator[T, Any, Any]: ...
+    def stream[T](self, items: Iterable[T] | AsyncIterable[T]) -> Any:
         """Start now, and be current while each item is produced. End when the stream does, or is closed or dropped."""
         if isinstance(items, AsyncIterable):
             return _streams.wrap_async(self.start(), aiter(items))

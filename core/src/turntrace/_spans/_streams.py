@@ -3,17 +3,16 @@
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 from typing import Any
-
-import attrs
 
 from .. import _context
 from ._traceable import Traceable
 
 
-@attrs.define
+@dataclass(slots=True)
 class Stream:
     span: Traceable
     source: Any

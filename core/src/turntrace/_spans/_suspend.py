@@ -50,5 +50,5 @@ def _describe(span: BaseSpan, indexes: dict[BaseSpan, int]) -> _token.PausedSpan
         start_time=span.start_time,
         fields={name: span.fields[name] for name in span.type.identity if span.is_traced and name in span.fields},
         inherited={**span.heritage.attributes, **labels} if hands_down else {},
-        notes=span.heritage.notes if hands_down else {},
+        notes=dict(span.heritage.notes) if hands_down else {},
     )

@@ -1,12 +1,11 @@
 """The pause token. Users store tokens, so any change to what is in one needs a new version."""
 
-import base64
-import json
-import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+lazy import base64
+lazy import json
+lazy import zlib
 
-import attrs
 from opentelemetry import trace
 
 from .._privacy import sanitize
@@ -21,23 +20,21 @@ def sanitized(values: Mapping[str, Any]) -> dict[str, Any]:
     return {sanitize(key): sanitize(value) for key, value in list(values.items())[:_MAX_ENTRIES]}
 
 
-@attrs.frozen
-class PausedSpan:
-    type: str = attrs.field(converter=str)
-    enclosing: int = attrs.field(converter=int)
+class PausedSpan(NamedTuple):
+    type: str
+    enclosing: int
     """The index, in the token, of the span around it."""
-    parent: int = attrs.field(converter=int)
-    span_id: str = attrs.field(converter=str)
+    parent: int
+    span_id: str
     """Empty if its type was off."""
-    start_time: int = attrs.field(converter=int)
-    fields: dict[str, Any] = attrs.field(converter=sanitized)
-    inherited: dict[str, Any] = attrs.field(converter=sanitized)
+    start_time: int
+    fields: dict[str, Any]
+    inherited: dict[str, Any]
     """Handed-down attributes, and labels under their attribute keys."""
-    notes: dict[str, Any] = attrs.field(converter=sanitized)
+    notes: dict[str, Any]
 
 
-@attrs.frozen
-class Pause:
+class Pause(NamedTuple):
     root: trace.SpanContext
     paused_at: int
     spans: list[PausedSpan]
@@ -46,9 +43,8 @@ class Pause:
 
 def encode(pause: Pause) -> str:
     ids = pause.root
-    rows = [attrs.astuple(span, recurse=False) for span in pause.spans]
     body = [f"{ids.trace_id:032x}", f"{ids.span_id:016x}", ids.trace_flags, ids.trace_state.to_header()]
-    packed = zlib.compress(json.dumps([*body, pause.paused_at, rows], separators=(",", ":")).encode())
+    packed = zlib.compress(json.dumps([*body, pause.paused_at, pause.spans], separators=(",", ":")).encode())
     return f"{_VERSION}.{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
 
 
@@ -59,7 +55,7 @@ def decode(token: str) -> Pause:
         raise ValueError("unknown version")
     unpacked = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), _MAX_BYTES)
     trace_id, span_id, flags, state, paused_at, rows = json.loads(unpacked)
-    spans = [PausedSpan(*row) for row in rows]
+    spans = [_checked(PausedSpan(*row)) for row in rows]
     if not spans:
         raise ValueError("no span")
     for index, span in enumerate(spans[1:], start=1):
@@ -73,3 +69,17 @@ def decode(token: str) -> Pause:
         trace_state=trace.TraceState.from_header([state] if state else []),
     )
     return Pause(root, int(paused_at), spans)
+
+
+def _checked(span: PausedSpan) -> PausedSpan:
+    """A token may have been changed by anyone who stored it."""
+    return PausedSpan(
+        str(span.type),
+        int(span.enclosing),
+        int(span.parent),
+        str(span.span_id),
+        int(span.start_time),
+        sanitized(span.fields),
+        sanitized(span.inherited),
+        sanitized(span.notes),
+    )

@@ -8,7 +8,7 @@ from ._attributes import NOTHING
 from ._base import BaseSpan
 from ._stages import CALLER, ENDING, STARTING, SWEEP, SWEPT
 
-PRESET = object()
+PRESET = sentinel("PRESET")
 """The key in `state` of the attributes that were set before the start."""
 
 

@@ -1,7 +1,5 @@
 """List prices, from the data that is bundled with genai-prices. Nothing here uses the network."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import os
@@ -9,15 +7,14 @@ import re
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import turntrace
+lazy import genai_prices  # always by way of the package: threads that import its parts could wait for each other
+lazy from genai_prices.types import ModelPrice, Provider
 
 from ._counts import COUNTS, FEES
 from ._tariffs import Rates, Tariff
-
-if TYPE_CHECKING:
-    from genai_prices.types import ModelPrice, Provider
 
 # The GenAI conventions' names for providers, where genai-prices has another.
 _CONVENTIONAL_NAMES = {
@@ -84,8 +81,7 @@ def _finish_loading(loader: threading.Thread) -> None:
 
 
 def _providers() -> list[Provider]:
-    providers: list[Provider] = importlib.import_module("genai_prices").data_snapshot.get_snapshot().providers
-    return providers
+    return genai_prices.data_snapshot.get_snapshot().providers
 
 
 @functools.lru_cache(maxsize=256)
@@ -111,8 +107,6 @@ def _provider_id_at(url: str) -> str | None:
 
 def _seller(provider: str | None, host: str | None) -> str | None:
     """The provider that was really called, by its id in genai-prices."""
-    from genai_prices.data_snapshot import find_provider_by_id
-
     if host and (found := _provider_id_at(f"https://{host.lower()}/")):
         return found
     name = (provider or "").lower()
@@ -120,7 +114,7 @@ def _seller(provider: str | None, host: str | None) -> str | None:
     if not name or name.startswith("openai") or (host and not _PLATFORMS.search(name)):
         return None
     name = "azure" if name.startswith(("azure", "az.")) else _OTHER_NAMES.get(name, name)
-    named = find_provider_by_id(_providers(), name)
+    named = genai_prices.data_snapshot.find_provider_by_id(_providers(), name)
     return named.id if named else None
 
 
@@ -155,15 +149,13 @@ def list_tariff(
     at: int,
 ) -> Tariff | None:
     """The list prices for such a call at a Unix time, or None if they are not known."""
-    from genai_prices import Usage, calc_price
-
     tier, speed = (service_tier or "").lower(), (speed or "").lower()
     variant = {"processing" if tier == "batch" else "service_tier": tier, "speed": speed}
     variant = {key: value for key, value in variant.items() if value not in _STANDARD}
     for seller, name in _offers(model, response_model, provider, host):
         if (seller, operation) == ("openai", "decisions"):
             seller = "openai-decisions"
-        look_up = functools.partial(calc_price, Usage(), name, provider_id=seller)
+        look_up = functools.partial(genai_prices.calc_price, genai_prices.Usage(), name, provider_id=seller)
         try:
             then = datetime.fromtimestamp(at, UTC)
             standard = look_up(genai_request_timestamp=then).model_price
@@ -188,11 +180,9 @@ _tariffs: dict[str, Tariff] = {}
 
 def _tariff_of(prices: ModelPrice) -> Tariff:
     """Asking the library costs more than five spans. Between thresholds its price is linear, so ask it for rates."""
-    from genai_prices.types import TieredPrices
-
     key = repr(prices)
     if key not in _tariffs:
-        tiered = [price for price in vars(prices).values() if isinstance(price, TieredPrices)]
+        tiered = [price for price in vars(prices).values() if isinstance(price, genai_prices.types.TieredPrices)]
         thresholds = sorted({tier.start for price in tiered for tier in price.tiers})
         unpriced = [name for name in FEES if getattr(prices, COUNTS[name].price) is None]
         _tariffs[key] = Tariff([_rates_of(prices, start + 1) for start in (0, *thresholds)], thresholds, unpriced)
@@ -200,12 +190,10 @@ def _tariff_of(prices: ModelPrice) -> Tariff:
 
 
 def _rates_of(prices: ModelPrice, input_tokens: int) -> Rates:
-    from genai_prices import Usage
-
     def total(*one_more: str) -> Any:
         counts = {count.alias or name: int(name in one_more) for name, count in COUNTS.items()}
         counts["input_tokens"] += input_tokens
-        return prices.calc_price(Usage(**counts))["total_price"]
+        return prices.calc_price(genai_prices.Usage(**counts))["total_price"]
 
     base = total()
     per_call = base - (total("input_tokens") - base) * input_tokens

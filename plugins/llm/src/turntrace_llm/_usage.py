@@ -8,7 +8,11 @@ from turntrace import Setting, Span, hookimpl, only_for
 from ._price_list import load_soon
 from .pricing import TOTALS, cost_of, counts_of, parse_prices
 
-_USAGE, _BENEATH, _WRITTEN = object(), object(), object()  # keys in spans' state
+# Keys in spans' state.
+_USAGE = sentinel("_USAGE")
+_BENEATH = sentinel("_BENEATH")
+_WRITTEN = sentinel("_WRITTEN")
+
 _SECONDS = [0.01 * 2**step for step in range(14)]
 _TOKENS = [4.0**step for step in range(14)]
 _LABELS = ("gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.response.model")

@@ -10,7 +10,10 @@ __all__ = ["Tool", "Wait", "blocked_on_user", "execution", "tool"]
 
 Decision = Literal["proceed_once", "proceed_always", "auto_approved", "cancel", "aborted", "error"]
 _APPROVALS = ("proceed_once", "proceed_always", "auto_approved")
-_REFUSED, _RAN = object(), object()  # keys in a tool's state
+# Keys in a tool's state.
+_REFUSED = sentinel("_REFUSED")
+_RAN = sentinel("_RAN")
+
 _SECONDS = [0.01 * 2**step for step in range(14)]
 
 

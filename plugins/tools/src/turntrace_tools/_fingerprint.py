@@ -1,9 +1,9 @@
 """A tool's arguments as a keyed hash, which tells a repeated call from a new one and reveals nothing else."""
 
-import hashlib
 import json
 import os
 from typing import Any
+lazy import hashlib
 
 _MAX_CHARS = 16_384
 _SCALARS = (int, float, bool, type(None))
