@@ -21,6 +21,7 @@ class InteractionFields(MessageFields, total=False):
     session_id: Annotated[str | None, Field("session.id", "gen_ai.conversation.id")]
     prompt_id: Annotated[str | None, Field("NS.prompt_id")]
     agent: Annotated[str | None, Field("gen_ai.agent.name")]
+    inferred: Annotated[bool | None, Field("turntrace.inferred")]
 
 
 INTERACTION = SpanType(

@@ -54,6 +54,7 @@ class Setup:
             if name not in self._settings["disable"]:
                 report_plugin_failure(name, failure)
 
+        self._listed_on = {name: self.decide_type(name)[0] for name in self._types}  # adapters ask for each call
         self._hooks = every_hook.only(lambda name: self.decide_plugin(name)[0])
         gate = Gate(self._settings, self._hooks.calls["redact"])
         for plugin, rules in every_hook.ask("attribute_rules").items():  # disabling a plugin must not cause a leak
@@ -63,7 +64,7 @@ class Setup:
             sources=self._sources,
             namespace=self._settings["namespace"],
             types=self._types,
-            is_on=lambda span_type: self.decide_type(span_type)[0],
+            is_on=self._is_on,
             gate=gate,
             providers=Providers(self._settings["tracer_provider"]),
         )
@@ -97,6 +98,11 @@ class Setup:
 
     def tracing(self) -> Tracing:
         return Tracing(self.config, self._hooks, self._owner_if_on)
+
+    def _is_on(self, span_type: TypeRules | str) -> bool:
+        if isinstance(span_type, str) and span_type in self._listed_on:
+            return self._listed_on[span_type]
+        return self.decide_type(span_type)[0]
 
     def _owner_if_on(self, rules: TypeRules) -> str | None:
         if rules.name not in self.owners:

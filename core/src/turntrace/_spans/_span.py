@@ -153,12 +153,12 @@ class Span(SpanView):
     @contextmanager
     def activate(self) -> Iterator[Self]:
         """Make it current for a block, without ending it."""
-        outside = get_context()
+        outside, inside = get_context(), self.start().context_inside()
         try:
-            set_context(self.start().context_inside())
+            set_context(inside)
             yield self
         finally:
-            if self._encloses_current():
+            if get_context() is inside or self._encloses_current():
                 set_context(outside)
 
     def __call__[F: Callable[..., Any]](self, function: F) -> F:

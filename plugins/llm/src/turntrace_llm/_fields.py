@@ -12,6 +12,11 @@ class RequestResult(MessageFields, total=False):
     service_tier: Annotated[str | None, Field("NS.llm_request.service_tier")]
     speed: Annotated[str | None, Field("NS.llm_request.speed")]
 
+    temperature: Annotated[float | None, Field("gen_ai.request.temperature")]
+    top_p: Annotated[float | None, Field("gen_ai.request.top_p")]
+    max_tokens: Annotated[int | None, Field("gen_ai.request.max_tokens")]
+    stream: Annotated[bool | None, Field("gen_ai.request.stream")]
+
     attempt: Annotated[int | None, Field("NS.attempt")]
     failed_attempts: Annotated[Sequence[str] | None, Field("NS.llm_request.failed_attempts")]
     retry_seconds: Annotated[float | None, Field("NS.llm_request.retry_seconds")]
