@@ -43,7 +43,7 @@ firefox: env
 	$(UV) pip install --quiet --python $(BIN)/python --target $(VENV)/playwright --requirements tests/report/requirements.txt
 	FIREFOX=firefox-esr PYTHONPATH=$(VENV)/playwright $(call on_loopback,$(BIN)/pytest tests/report $(ARGS))
 
-bench: env .venv-bench/.members $(VENV)/instrumentors/.installed
+bench: env $(VENV)/instrumentors/.installed
 	for name in spans stalls peers reading across report startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 	$(VENV)/instrumentors/bin/python -m benchmarks.adapters
 
@@ -97,12 +97,6 @@ $(VENV)/.members: $(PROJECTS) | $(UV)
 $(VENV)/.dev: $(PROJECTS) | $(UV)
 	$(INSTALL) --group dev
 	touch $@ $(VENV)/.members
-
-# The official JSON file exporter holds the SDK at 1.45, so the comparison with it has an environment of its own.
-.venv-bench/.members: $(PROJECTS) | $(UV)
-	$(UV) venv --quiet --clear --python $(BIN)/python .venv-bench
-	$(UV) pip install --quiet --python .venv-bench $(MEMBERS:%=--editable %) opentelemetry-exporter-otlp-json-file==0.66b2
-	touch $@
 
 $(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
 	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)

@@ -2,21 +2,20 @@
 
 import sys
 
-from .harness import ROOT, Contender, compare, report_pair
+from .harness import Contender, compare, report_pair
 
-SDK_1_45 = str(ROOT / ".venv-bench/bin/python")
 FORMS = ["decorator", "start and end", "run", "stream", "async with", "async decorator", "async run", "async stream"]
 
 
-def pair(measure, target, ours, theirs, units=6000, python=sys.executable):
+def pair(measure, target, ours, theirs, units=6000):
     sides = {"ours": ours, "theirs": theirs}
-    contenders = {side: Contender(f"benchmarks.contenders:{f}", args, python) for side, (f, *args) in sides.items()}
+    contenders = {side: Contender(f"benchmarks.contenders:{f}", args) for side, (f, *args) in sides.items()}
     report_pair(measure, *compare(contenders, units).values(), target)
 
 
 def modes():
     print("\nA span, against the same one by hand")
-    pair("All the way to disk", 0.5, ("ours", "disk"), ("baseline", "disk"), python=SDK_1_45)
+    pair("All the way to disk", 0.5, ("ours", "disk"), ("baseline", "disk"))
     pair("On the calling thread, host's provider", 1.25, ("ours", "host"), ("baseline", "host"))
     pair("Tracing off", 0.25, ("ours", "off"), ("baseline", "off"), units=24_000)
     pair("Sampled out", None, ("ours", "sampled out"), ("baseline", "sampled out"))
