@@ -3,30 +3,30 @@
 Data flows one way: formats → records → dialects → trees → time and usage → rows.
 """
 
-from turntrace_export.files import default_folder
+lazy from turntrace_export.files import default_folder
 
-from turntrace_analysis.advice.advisor import Advisor, Change
-from turntrace_analysis.advice.findings import Advice, Finding, advise
-from turntrace_analysis.comparison.difference import Diff, diff
-from turntrace_analysis.dialect import Dialect
-from turntrace_analysis.draft import Draft, Log
-from turntrace_analysis.errors import InputError, NoTurn
-from turntrace_analysis.facts import FACTS
-from turntrace_analysis.failures import WITHHELD, Failure
-from turntrace_analysis.filters import BUILT_IN_KEYS, EVERY_TURN, Filter, has_failure, values_of
-from turntrace_analysis.formats.documents import decode, decode_all
-from turntrace_analysis.measures import words
-from turntrace_analysis.measures.as_dict import milliseconds, usage_json
-from turntrace_analysis.measures.causes import Without, duration_of
-from turntrace_analysis.measures.context import Within
-from turntrace_analysis.measures.rows import Row
-from turntrace_analysis.measures.timing import Split, split_time
-from turntrace_analysis.measures.usage import Usage
-from turntrace_analysis.reading.reader import Reader, records_in
-from turntrace_analysis.reading.side_files import open_spans
-from turntrace_analysis.scanning import scan
-from turntrace_analysis.selection import last_turn, load, read_turns, select, stream_turns, turns_since
-from turntrace_analysis.spans import (
+lazy from turntrace_analysis.advice.advisor import Advisor, Change
+lazy from turntrace_analysis.advice.findings import Advice, Finding, advise
+lazy from turntrace_analysis.comparison.difference import Diff, diff
+lazy from turntrace_analysis.dialect import Dialect
+lazy from turntrace_analysis.draft import Draft, Log
+lazy from turntrace_analysis.errors import InputError, NoTurn
+lazy from turntrace_analysis.facts import FACTS
+lazy from turntrace_analysis.failures import WITHHELD, Failure
+lazy from turntrace_analysis.filters import BUILT_IN_KEYS, EVERY_TURN, Filter, has_failure, values_of
+lazy from turntrace_analysis.formats.documents import decode, decode_all
+lazy from turntrace_analysis.measures import words
+lazy from turntrace_analysis.measures.as_dict import milliseconds, usage_json
+lazy from turntrace_analysis.measures.causes import Without, duration_of
+lazy from turntrace_analysis.measures.context import Within
+lazy from turntrace_analysis.measures.rows import Row
+lazy from turntrace_analysis.measures.timing import Split, split_time
+lazy from turntrace_analysis.measures.usage import Usage
+lazy from turntrace_analysis.reading.reader import Reader, records_in
+lazy from turntrace_analysis.reading.side_files import open_spans
+lazy from turntrace_analysis.scanning import scan
+lazy from turntrace_analysis.selection import last_turn, load, read_turns, select, stream_turns, turns_since
+lazy from turntrace_analysis.spans import (
     AGENT,
     BRIDGE,
     CATEGORIES,
@@ -43,11 +43,11 @@ from turntrace_analysis.spans import (
     nearest_above,
     walk,
 )
-from turntrace_analysis.totals import Totals, stats
-from turntrace_analysis.tree.build import build_trace, build_turns
-from turntrace_analysis.tree.groups import group_key, safe_facts
-from turntrace_analysis.tree.links import connect, with_launched
-from turntrace_analysis.turn import Trace, Turn
+lazy from turntrace_analysis.totals import Totals, stats
+lazy from turntrace_analysis.tree.build import build_trace, build_turns
+lazy from turntrace_analysis.tree.groups import group_key, safe_facts
+lazy from turntrace_analysis.tree.links import connect, with_launched
+lazy from turntrace_analysis.turn import Trace, Turn
 
 __all__ = [
     "AGENT",

@@ -1,9 +1,9 @@
 """A trace's tree while it can still be changed: first by the dialects, then by the general rules."""
 
-import hashlib
 from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any, NamedTuple
+lazy import hashlib
 
 from turntrace_export.otlp import LogRecord, Record, wrapped
 

@@ -1,4 +1,6 @@
-"""What this library raises."""
+"""What this library raises, and how it warns."""
+
+lazy import logging
 
 
 class InputError(Exception):
@@ -10,6 +12,10 @@ class InputError(Exception):
 
 class NoTurn(InputError):
     """The input is a sound trace, but not an agent's."""
+
+
+def log_warning(message: str) -> None:
+    logging.getLogger("turntrace").warning(message)
 
 
 def printable(message: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TypeVar
 
 from turntrace_analysis.errors import InputError, NoTurn, printable
 from turntrace_analysis.filters import BUILT_IN_KEYS, EVERY_TURN, Filter, attribute_keys, values_of
@@ -14,7 +13,6 @@ from turntrace_analysis.turn import Trace, Turn
 
 _SAMPLED_TURNS = 200  # enough to suggest a key or a value
 
-_T = TypeVar("_T")
 Scanned = Iterator[tuple[Trace, list[Turn]]]
 
 
@@ -91,8 +89,8 @@ class Census:
 
 
 def scan[T](
-    reader: Reader, wanted: Filter, summary: Callable[[Iterator[Turn]], _T], keys: Iterable[str] = ()
-) -> tuple[list[_T], Census]:
+    reader: Reader, wanted: Filter, summary: Callable[[Iterator[Turn]], T], keys: Iterable[str] = ()
+) -> tuple[list[T], Census]:
     """Gives the wanted turns to `summary`, in parts and in no order, on the terms of `Reader.summarise`.
 
     It raises `InputError` if nothing is recorded, or if no turn has one of the filter's keys or of `keys`.
@@ -101,8 +99,8 @@ def scan[T](
 
 
 def scan_traces[T](
-    reader: Reader, wanted: Filter, summary: Callable[[Scanned], _T], keys: Iterable[str] = (), measure: bool = False
-) -> tuple[list[_T], Census]:
+    reader: Reader, wanted: Filter, summary: Callable[[Scanned], T], keys: Iterable[str] = (), measure: bool = False
+) -> tuple[list[T], Census]:
     """As `scan`, but `summary` gets every trace that is read, each with its wanted turns."""
     keys = [*wanted.keys, *keys]
     for blocks in places_to_look(reader, wanted):
@@ -128,11 +126,11 @@ def places_to_look(reader: Reader, wanted: Filter) -> Iterator[list[Block] | Non
 
 
 def _summarise[T](
-    wanted: Filter, keys: list[str], summary: Callable[[Scanned], _T], traces: Iterator[Trace]
-) -> tuple[_T, Census]:
+    wanted: Filter, keys: list[str], summary: Callable[[Scanned], T], traces: Iterator[Trace]
+) -> tuple[T, Census]:
     census = Census(keys)
     return summary((trace, list(census.choose(trace.turns, wanted))) for trace in traces), census
 
 
-def _of_turns[T](summary: Callable[[Iterator[Turn]], _T], scanned: Scanned) -> _T:
+def _of_turns[T](summary: Callable[[Iterator[Turn]], T], scanned: Scanned) -> T:
     return summary(turn for _, turns in scanned for turn in turns)

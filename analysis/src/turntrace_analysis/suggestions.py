@@ -1,14 +1,13 @@
 """What a user probably meant."""
 
 from collections.abc import Collection
+lazy import difflib
 
 _MAX_LISTED = 30
 
 
 def did_you_mean(given: str, known: Collection[str], plural: str = "") -> str:
     """Names the nearest of `known`, if one is near. With their `plural`, it lists them too."""
-    import difflib
-
     lowered = {name.lower(): name for name in known}
     near = [name for name in lowered if given and name.startswith(given.lower())][:1]
     near = near or difflib.get_close_matches(given.lower()[:300], lowered, n=1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from turntrace_analysis.failure_groups import FailureGroups
-from turntrace_analysis.filters import EVERY_TURN, TIME_FORMATS, values_of
+from turntrace_analysis.filters import EVERY_TURN, TIME_FORMATS, has_failure, values_of
 from turntrace_analysis.groups import Group, ModelGroup, TurnGroup, cache_hit_rate
 from turntrace_analysis.measures import notebook, words
 from turntrace_analysis.measures.as_dict import milliseconds, usage_json
@@ -18,7 +18,6 @@ from turntrace_analysis.spans import BUILT_IN, CATEGORIES
 from turntrace_analysis.turn import Turn
 
 TABLES = ("models", "tools", "hooks", "subagents", "custom_types")
-_FAILURES = frozenset({"failed", "lost"})
 _WENT_TO = {
     "model": "waiting for the model",
     "user": "waiting for people",
@@ -41,7 +40,7 @@ class Totals:
         self.has_overlap = False
         self.linked_subagents = 0
         self.spans = 0
-        self.model_time: Counter[str] = Counter(dict.fromkeys(MODEL_PARTS, 0))
+        self.model_time = dict.fromkeys(MODEL_PARTS, 0)
         self.unreported: Counter[str] = Counter()
         """For each category, how many turns and linked subagents do not report it."""
         self.usage_outside_turns = Usage()
@@ -60,7 +59,8 @@ class Totals:
         self.linked_subagents += other.linked_subagents
         self.spans += other.spans
         self.usage_outside_turns.add(other.usage_outside_turns)
-        self.model_time.update(other.model_time)
+        for part, nanos in other.model_time.items():
+            self.model_time[part] += nanos
         self.unreported.update(other.unreported)
         self.failures.merge(other.failures)
         for table in (*TABLES, "groups"):
@@ -88,21 +88,23 @@ class Totals:
         self._add_spans(turn)
 
     def _add_spans(self, turn: Turn) -> None:
-        by_type, without = self._by_type, self.without
+        by_type, without, usage_by_span = self._by_type, self.without, turn.usage_by_span
         # Most turns have no failure, and then no span need be asked for its own.
-        has_failure = bool([span for span in turn.spans if span.outcome in _FAILURES])
-        for row in turn.rows:
-            span = row.span
-            has_failed = has_failure and span.has_failed
+        may_have_failed = has_failure(turn)
+        for span in turn.spans:
             if span.type in by_type:
-                duration = span_duration(span, without) if without else span.end - span.start
-                by_type[span.type][span.name].add(duration, row.total_usage, has_failed)
-            elif span.type not in BUILT_IN:
-                self.custom_types[span.type].add(span_duration(span, without), row.total_usage, has_failed)
+                group = by_type[span.type][span.name]
+            elif span.type in BUILT_IN:
+                continue
+            else:
+                group = self.custom_types[span.type]
+            duration = span_duration(span, without) if without else span.end - span.start
+            group.add(duration, usage_by_span.get(span), may_have_failed and span.has_failed)
+        for span, usage in reversed(turn.usage_by_call.items()):
             call = span.call
-            if call is not None and row.usage is not None and (not call.is_total or call.is_reported):
-                self.models[call.model or ""].add_call(span, call, row.usage, has_failed)
-        if has_failure:
+            if call is not None and (not call.is_total or call.is_reported):
+                self.models[call.model or ""].add_call(span, call, usage, may_have_failed and span.has_failed)
+        if may_have_failed:
             self.failures.add(turn)
 
     def ranked(self, table: str) -> list[tuple[str, Group]]:

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 
 import click
+lazy from turntrace_analysis import InputError
 
 from turntrace_cli import commands
 
@@ -44,8 +45,6 @@ class _Commands(click.Group):
         except click.ClickException, click.exceptions.Exit:
             raise
         except Exception as error:
-            from turntrace_analysis import InputError  # late, as not every command reads traces
-
             if isinstance(error, InputError):
                 raise _UnusableInput(str(error)) from None
             raise

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+lazy from turntrace_analysis import Filter
 
 paths = click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(allow_dash=True, readable=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -41,8 +42,6 @@ def selection(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_filter(**given: Any) -> None:
-        from turntrace_analysis import Filter  # late, as not every command reads traces
-
         parts = {name: given.pop(name) for name in ("where", "since", "until", "session", "trace", "failed")}
         command(wanted=Filter.of(**parts), **given)
 

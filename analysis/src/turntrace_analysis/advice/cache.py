@@ -1,5 +1,6 @@
 """The finding `cache_misses`: prompts that were paid for in full, though most had just been sent."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
@@ -58,8 +59,8 @@ class _Ends(msgspec.Struct, gc=False):
 
     agent: str
     first: _Prompt
-    usd_a_token: float
-    """What the first call would save with each more token that is read from the cache."""
+    first_call: Call
+    """It is priced only if it turns out to be a miss, as the price list takes long to load."""
     last: _Prompt
 
 
@@ -71,24 +72,22 @@ def _ends_of(turn: Turn) -> _Ends | None:
     if not prompts or prompts[-1][0].tokens < MIN_CACHED_TOKENS:
         return None
     (first, call), (last, _) = prompts[0], prompts[-1]
-    uncached = first.tokens - (first.cached or 0)
-    usd_a_token = _saved_by_cache(call, first.start, first.tokens) / uncached if uncached > 0 else 0.0
-    return _Ends(turn.root.name, first, usd_a_token, last)
+    return _Ends(turn.root.name, first, copy.replace(call, billing=dict(call.billing or {})), last)
 
 
 def _cache_misses_between(earlier: _Ends, later: _Ends) -> Iterator[Change]:
     """A conversation that goes on has a longer prompt than before."""
     sent, prompt = earlier.last, later.first
     goes_on = (earlier.agent, sent.model) == (later.agent, prompt.model) and prompt.tokens > sent.tokens
-    if goes_on and (missed := prompt.missed(sent)):
-        yield prompt.change(missed * later.usd_a_token)
+    if goes_on and prompt.missed(sent):
+        yield prompt.change(_saved_by_cache(later.first_call, prompt.start, sent.tokens))
 
 
 def _saved_by_cache(call: Call, when: int, cached: int) -> float:
     """As a share of the recorded cost, which need not be the list price."""
     written = min(call.cache_write_tokens or 0, (call.input_tokens or 0) - cached)
-    as_it_was = msgspec.structs.replace(call, cost_usd=None)
-    changed = msgspec.structs.replace(as_it_was, cache_read_tokens=cached, cache_write_tokens=written)
+    as_it_was = copy.replace(call, cost_usd=None)
+    changed = copy.replace(as_it_was, cache_read_tokens=cached, cache_write_tokens=written)
     before, after = usage_of(as_it_was, when), usage_of(changed, when)
     if not before.cost_usd or not after.has_cost:
         return 0.0

@@ -1,19 +1,18 @@
 """Adds up what each change would save over many turns, and ranks the findings."""
 
 import functools
-import logging
-import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from importlib.metadata import entry_points
 from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
+lazy import pickle
 
 import msgspec
 
 from turntrace_analysis.advice.advisor import Advisor, Change
 from turntrace_analysis.advice.replay import Replay
+from turntrace_analysis.extensions import load_extensions
 from turntrace_analysis.measures import notebook, words
 from turntrace_analysis.measures.as_dict import milliseconds
 from turntrace_analysis.measures.causes import Without, checked, duration_of
@@ -23,21 +22,10 @@ from turntrace_analysis.turn import Turn
 MIN_SHARE = 0.02
 _MIN_SAVING_NS = 1_000_000  # in a turn; less is within the noise of the clocks
 
-_logger = logging.getLogger("turntrace")
-
 
 @functools.cache
 def installed() -> dict[str, Advisor]:
-    found = {}
-    for entry in entry_points(group="turntrace.advisors"):
-        try:
-            advisor = entry.load()
-            if not isinstance(advisor, Advisor):
-                raise TypeError("it is not a turntrace_analysis.Advisor")
-            found[advisor.kind] = advisor
-        except Exception as error:
-            _logger.warning("turntrace: the advisor %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
-    return found
+    return {advisor.kind: advisor for advisor in load_extensions("turntrace.advisors", Advisor)}
 
 
 class Finding(NamedTuple):

@@ -1,12 +1,12 @@
 """Langfuse's traces, from its UI or its API. Observations become spans in the GenAI conventions."""
 
 import contextlib
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
+lazy import hashlib
 
 import msgspec
 from turntrace_export.otlp import Record, Resource, Scope, Status, Wire, wrapped

@@ -1,33 +1,18 @@
 """A turn's figures. Its sentence, its JSON and its drawing are made from these."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from functools import cached_property
 
 from turntrace_export.otlp import plain
 
 from turntrace_analysis.measures.context import Within, unreported_in, within
 from turntrace_analysis.measures.model_time import split_model_time
-from turntrace_analysis.measures.rows import Row, rows_of
+from turntrace_analysis.measures.rows import Row
 from turntrace_analysis.measures.timing import Split, split_time
-from turntrace_analysis.measures.usage import Usage
+from turntrace_analysis.measures.usage import Usage, usage_in_tree
 from turntrace_analysis.spans import Span
 
-_T = TypeVar("_T")
 _LABEL = "turntrace.label."
-
-
-class _cached[T]:
-    """As `functools.cached_property`, whose lock in Python 3.11 costs more than most of what it guards here."""
-
-    def __init__(self, compute: Callable[[Any], _T]) -> None:
-        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
-
-    def __get__(self, turn: object, owner: type) -> _T:
-        if turn is None:
-            return self  # type: ignore[return-value]
-        value = self._compute(turn)
-        setattr(turn, self._name, value)
-        return value
 
 
 class MeasuredTurn:
@@ -43,46 +28,56 @@ class MeasuredTurn:
         self.invoker_ids = root.invoker_ids
         """For a linked subagent, the trace id and span id of what launched it."""
 
-    @_cached
+    @cached_property
     def split(self) -> Split:
         return split_time(self.root, self.spans)
 
-    @_cached
+    @cached_property
     def rows(self) -> list[Row]:
-        """One for each of `spans`, in the same order. Every table is made of these."""
-        return rows_of(self.spans, self.split)
+        """One for each of `spans`, in the same order."""
+        time, (own, totals) = self.split.own, self._usages
+        return [Row(span, time.get(span, 0), own.get(span), totals.get(span)) for span in self.spans]
 
-    @property
+    @cached_property
+    def _usages(self) -> tuple[dict[Span, Usage], dict[Span, Usage]]:
+        return usage_in_tree(self.spans)
+
+    @cached_property
     def usage(self) -> Usage:
         """Of all its model calls. Linked subagents are apart."""
-        return self.rows[0].total_usage or Usage()
+        return self.usage_by_span.get(self.root) or Usage()
 
-    @_cached
+    @property
+    def usage_by_call(self) -> dict[Span, Usage]:
+        """For each span with a `call`, the usage of that alone."""
+        return self._usages[0]
+
+    @property
     def usage_by_span(self) -> dict[Span, Usage]:
         """For each span with a model call in or beneath it, the sum of those."""
-        return {row.span: row.total_usage for row in self.rows if row.total_usage is not None}
+        return self._usages[1]
 
-    @_cached
+    @cached_property
     def model_time(self) -> dict[str, int]:
         """The model's time as `retry`, `first_token`, `generating` and `unsplit`."""
         return split_model_time(self.split)
 
-    @_cached
+    @cached_property
     def unreported(self) -> list[str]:
         """The categories for which its producer writes no spans, so that their time is not known to be zero."""
         return unreported_in(self.spans)
 
-    @_cached
+    @cached_property
     def within(self) -> Within | None:
         """The request that it ran in, if it took less than half of that."""
         return None if self.stray else within(self.root)
 
-    @_cached
+    @cached_property
     def labels(self) -> dict[str, str]:
         attributes = self.root.attributes
         return {key.removeprefix(_LABEL): str(attributes[key]) for key in attributes if key.startswith(_LABEL)}
 
-    @_cached
+    @cached_property
     def session_id(self) -> str | None:
         for span in self.spans:
             if found := span.session_id or span.fact("session_id"):
@@ -94,6 +89,6 @@ class MeasuredTurn:
 
 def measure_together(turns: Sequence[MeasuredTurn]) -> None:
     """Works out one figure for all the turns before the next, which keeps its code in the processor's cache."""
-    for figure in ("split", "rows", "model_time", "unreported"):
+    for figure in ("split", "usage", "model_time", "unreported"):
         for turn in turns:
             getattr(turn, figure)

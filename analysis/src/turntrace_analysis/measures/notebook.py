@@ -1,7 +1,7 @@
 """HTML for notebooks. It has no script and no style sheet, and all text is escaped."""
 
 from collections.abc import Iterable, Sequence
-from html import escape
+lazy from html import escape
 
 from turntrace_analysis.measures import words
 from turntrace_analysis.measures.headline import headline

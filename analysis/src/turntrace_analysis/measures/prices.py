@@ -1,17 +1,14 @@
 """The cost of a call, by the rule of `turntrace_llm.pricing` and the user's setting `prices`."""
 
 import functools
-import importlib
 import os
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+lazy import tomllib
+
+lazy from turntrace_llm.pricing import Prices, cost_of, parse_prices
 
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.spans import Call
-
-if TYPE_CHECKING:
-    from turntrace_llm.pricing import Prices
 
 
 def cost_of_call(call: Call, when: int) -> tuple[float | None, bool]:
@@ -32,7 +29,7 @@ def cost_of_call(call: Call, when: int) -> tuple[float | None, bool]:
         "reasoning_tokens": call.reasoning_tokens,
         "cost_usd": call.cost_usd,
     }
-    cost = _pricing().cost_of(fields, when / 1e9, prices)
+    cost = cost_of(fields, when / 1e9, prices)
     return (cost.usd, cost.incomplete) if cost else (None, True)
 
 
@@ -43,19 +40,11 @@ def configured_prices() -> Prices | None:
     try:
         given = os.environ.get(source)
         if not given and (project := _nearest_project()) and b"turntrace" in (data := project.read_bytes()):
-            import tomllib
-
             source = f"[tool.turntrace] of {project}"
             given = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("turntrace", {}).get("prices")
-        return _pricing().parse_prices(given) if given else None
+        return parse_prices(given) if given else None
     except (OSError, ValueError, AttributeError) as error:
         raise InputError(f"The setting `prices` in {source} cannot be used: {error}") from None
-
-
-@functools.cache
-def _pricing() -> ModuleType:
-    """Imported late: it takes longer than all the rest of `show`, and a recording has its costs already."""
-    return importlib.import_module("turntrace_llm.pricing")
 
 
 def _nearest_project() -> Path | None:

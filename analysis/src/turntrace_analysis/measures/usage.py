@@ -3,7 +3,7 @@
 import msgspec
 
 from turntrace_analysis.measures.prices import cost_of_call
-from turntrace_analysis.spans import Call
+from turntrace_analysis.spans import Call, Span
 
 
 class Usage(msgspec.Struct, gc=False):
@@ -43,7 +43,7 @@ class Usage(msgspec.Struct, gc=False):
         return self.priced > 0
 
     def copy(self) -> Usage:
-        return self.__copy__()  # type: ignore[attr-defined, no-any-return]
+        return msgspec.structs.replace(self)
 
     def add(self, other: Usage) -> None:
         self.calls += other.calls
@@ -63,6 +63,26 @@ class Usage(msgspec.Struct, gc=False):
             self.unreported += other.unreported
             self.unpriced += other.unpriced
             self.uncounted += other.uncounted
+
+
+def usage_in_tree(spans: list[Span]) -> tuple[dict[Span, Usage], dict[Span, Usage]]:
+    """Each call's usage, and for each span the sum over the calls in and beneath it. `spans` have parents first."""
+    own: dict[Span, Usage] = {}
+    totals: dict[Span, Usage] = {}
+    root = spans[0]
+    for span in reversed(spans):
+        if span.call is not None:
+            own[span] = usage_of(span.call, span.start, span in totals)
+            if span in totals:
+                totals[span].add(own[span])
+            else:
+                totals[span] = own[span]
+        if span in totals and span is not root and (parent := span.parent) is not None:
+            if parent in totals:
+                totals[parent].add(totals[span])
+            else:
+                totals[parent] = totals[span].copy()
+    return own, totals
 
 
 def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:

@@ -2,28 +2,28 @@
 
 import codecs
 import contextlib
-import gzip
 import io
 import os
 import re
 import sys
-import tempfile
-import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
+lazy import gzip
+lazy import tempfile
+lazy import zlib
 
 from turntrace_export.files import Kind, parse
 
 from turntrace_analysis.errors import InputError
 
-BLOCK_BYTES = 512 * 1024
+BLOCK_BYTES = 256 * 1024  # so little that its records stay in the processor's cache
 MAX_DOCUMENT_BYTES = 256 * 1024**2
 MAX_UNPACKED_BYTES = 8 * 1024**3
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".logs", ".gz", ".open")
 
 # Inside one JSON document, a comma always stands between a closing and an opening bracket.
 _BETWEEN_DOCUMENTS = re.compile(rb"[}\]][ \t\r]*\n\s*(?=[{\[])")
-_STEP = 64 * 1024
+_STEP = 16 * 1024
 _OVERLAP = 64
 
 

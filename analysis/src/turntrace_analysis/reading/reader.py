@@ -2,17 +2,16 @@
 
 import contextlib
 import itertools
-import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from turntrace_export.files import default_folder
 from turntrace_export.otlp import Record
 
-from turntrace_analysis.errors import InputError, NoTurn, printable
+from turntrace_analysis.errors import InputError, NoTurn, log_warning, printable
 from turntrace_analysis.measures.measured_turn import measure_together
 from turntrace_analysis.measures.prices import configured_prices
 from turntrace_analysis.reading import workers
@@ -29,9 +28,6 @@ MAX_WARNINGS = 10
 _FIRST_PASS = 0.1  # its share of the time
 _SHARES_EACH = 4
 
-_T = TypeVar("_T")
-_logger = logging.getLogger("turntrace")
-
 
 class Reader:
     """The spans in some files, folders or standard input (`-`), as they stood when the reader was made.
@@ -45,7 +41,7 @@ class Reader:
         self,
         paths: Sequence[str | os.PathLike[str]] = (),
         *,
-        on_warning: Callable[[str], None] = _logger.warning,
+        on_warning: Callable[[str], None] = log_warning,
         on_progress: Callable[[float, int], None] = lambda done, size: None,
     ) -> None:
         self.named = [os.fspath(path) for path in paths]
@@ -83,9 +79,9 @@ class Reader:
         yield from share.batches(self._reporting(share.blocks, size, _FIRST_PASS, 1))
         self._take_note(share.tally)
 
-    def summarise(
-        self, summary: Callable[[Iterator[Trace]], _T], blocks: Sequence[Block] | None = None, measure: bool = False
-    ) -> list[_T]:
+    def summarise[T](
+        self, summary: Callable[[Iterator[Trace]], T], blocks: Sequence[Block] | None = None, measure: bool = False
+    ) -> list[T]:
         """Gives every trace to `summary`, in parts if the input is large, so that several processors can share it.
 
         `summary` and what it returns must be picklable, and it must not keep a trace once it has taken the next.
@@ -130,7 +126,7 @@ class Reader:
             self._aliased, self._aliases = blocks, resolve(joints)
         return surveys, self._aliases
 
-    def _reporting(self, items: Sequence[_T], size: int, since: float, until: float) -> Iterator[_T]:
+    def _reporting[T](self, items: Sequence[T], size: int, since: float, until: float) -> Iterator[T]:
         for number, item in enumerate(items, 1):
             yield item
             self._on_progress(until - (until - since) * (1 - number / len(items)), size)
@@ -222,7 +218,7 @@ def records_in(path: str, on_damage: Callable[[str], None]) -> Iterator[list[Rec
             yield spans
 
 
-def _summarise[T](summary: Callable[[Iterator[Trace]], _T], measure: bool, share: Share) -> tuple[_T, Tally]:
+def _summarise[T](summary: Callable[[Iterator[Trace]], T], measure: bool, share: Share) -> tuple[T, Tally]:
     return summary(_one_by_one(share.batches(share.blocks), measure)), share.tally
 
 

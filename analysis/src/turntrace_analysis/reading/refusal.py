@@ -5,15 +5,16 @@ import re
 from turntrace_analysis.formats.documents import decode_all, skim
 from turntrace_analysis.formats.refused import what_it_seems
 from turntrace_analysis.formats.salvage import OPENING
-from turntrace_analysis.reading.files import BLOCK_BYTES, File
+from turntrace_analysis.reading.files import File
 
+_HEAD_BYTES = 512 * 1024
 _TELEMETRY = re.compile(rb'"(resourceSpans|batches|resourceLogs|resourceMetrics|resource_metrics|scopeMetrics)"')
 _HOW = "To get a trace, use `turntrace run` or `turntrace listen`"
 
 
 def why_not_a_trace(file: File) -> str | None:
     """Judges by the file's beginning, so that a refusal is quick. An empty file, or one of logs alone, passes."""
-    head = file.read(file.start, BLOCK_BYTES)
+    head = file.read(file.start, _HEAD_BYTES)
     text = head.lstrip()
     if not text:
         return None

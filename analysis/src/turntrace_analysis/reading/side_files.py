@@ -1,11 +1,12 @@
 """The recorder's side files, which note the spans that are still open."""
 
-import socket
 import time
 from pathlib import Path
+lazy import socket
 
 import msgspec
 from turntrace_export.otlp import Record, SideFile
+lazy import psutil
 
 FRESH_NS = 10 * 10**9
 # The system gives a process's birth time to about a second.
@@ -29,8 +30,6 @@ def open_spans(path: str) -> list[Record]:
 
 
 def _is_alive(note: SideFile) -> bool:
-    import psutil
-
     try:
         process = psutil.Process(note.pid)
         born_before = process.create_time() <= note.noted_unix_nano / 1e9 + _BIRTH_SLACK_SECONDS

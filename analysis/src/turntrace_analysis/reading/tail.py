@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from turntrace_analysis.reading.files import Block, File
 from turntrace_analysis.reading.reader import Reader
 
-FIRST_BYTES = 1024**2
+FIRST_BYTES = 512 * 1024
 # File times can be this coarse, and threads can hand over their spans this much out of order.
 _SLACK_NS = 2 * 10**9
 

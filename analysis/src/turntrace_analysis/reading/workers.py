@@ -3,31 +3,23 @@
 import contextlib
 import gc
 import os
-import signal
 import sys
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+lazy import multiprocessing
+lazy import signal
+lazy from concurrent.futures import Executor, ProcessPoolExecutor
 
 BYTES_EACH = 16 * 1024**2  # less is read sooner than a process starts
 MAX_WORKERS = 4  # each takes some 40 MB
 
 
 def worth_starting(size: int) -> int:
-    processors = os.cpu_count() or 1
-    if sys.platform == "linux":
-        processors = len(os.sched_getaffinity(0))
-    return min(processors, MAX_WORKERS, size // BYTES_EACH)
+    return min(os.process_cpu_count() or 1, MAX_WORKERS, size // BYTES_EACH)
 
 
 @contextlib.contextmanager
 def pool(count: int) -> Iterator[Executor]:
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     executor = ProcessPoolExecutor(count, context, _set_up)
     try:
@@ -44,8 +36,6 @@ def _set_up() -> None:
 
 
 def _exit_with_parent() -> None:
-    import multiprocessing
-
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

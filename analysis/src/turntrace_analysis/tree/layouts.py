@@ -4,6 +4,7 @@ Most spans of an input have one of a few lists of keys, so the dialects' tables 
 """
 
 import functools
+import sys
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from operator import itemgetter
@@ -134,7 +135,7 @@ class Source:
                 typed_by = dialect
                 break
         deciding_in: Callable[[list[Attribute]], object] = itemgetter(*positions) if positions else len
-        layout = _layout(tuple(keys), producer, typed_by, span_type or UNTYPED)
+        layout = _layout(tuple(keys), producer, typed_by, sys.intern(span_type or UNTYPED))
         return _Seen(keys, deciding_in, deciding_in(attributes), layout)
 
 

@@ -1,30 +1,19 @@
 """The installed dialects, and which of them a record belongs to."""
 
 import functools
-import logging
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from importlib.metadata import entry_points
 
 from turntrace_export.otlp import Resource, Scope
 
 from turntrace_analysis.dialect import Dialect
-
-_logger = logging.getLogger("turntrace")
+from turntrace_analysis.extensions import load_extensions
 
 
 @functools.cache
 def installed() -> tuple[Dialect, ...]:
     """In the order in which they are asked: by priority, then producers before conventions."""
-    found = []
-    for entry in entry_points(group="turntrace.dialects"):
-        try:
-            dialect = entry.load()
-            if not isinstance(dialect, Dialect):
-                raise TypeError("it is not a turntrace_analysis.Dialect")
-            found.append(dialect)
-        except Exception as error:
-            _logger.warning("turntrace: the dialect %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
+    found = load_extensions("turntrace.dialects", Dialect)
     return tuple(sorted(found, key=lambda dialect: (-dialect.priority, dialect.is_convention, dialect.name)))
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 from turntrace_analysis import Filter, InputError, Without, scan, words
+lazy from turntrace_analysis import parquet
 
 from turntrace_cli import options
 from turntrace_cli.reading import open_reader, warn
@@ -36,7 +37,6 @@ def command(paths: tuple[str, ...], output: str, wanted: Filter, without: Withou
         raise InputError(f"Only Parquet can be exported. Did you mean {os.path.splitext(output)[0]}.parquet?")
     # Arrow's own allocators hold on to hundreds of megabytes that they no longer use.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from turntrace_analysis import parquet
 
     try:
         # Beside the output, so that the finished file can take its place in one step.

@@ -72,7 +72,7 @@ def command(
         rows = [entry.line for entry in shown if isinstance(entry.line, Cells)]
         id_width = unique_length({entry.trace_id for entry in found})
         lines = listing_lines(_summary(found, len(shown), sort), rows, id_width, terminal.width)
-        while batch := list(itertools.islice(lines, _LINES_AT_ONCE)):
+        for batch in itertools.batched(lines, _LINES_AT_ONCE, strict=False):
             terminal.write(batch)
 
 

@@ -17,6 +17,7 @@ from turntrace_analysis import (
 from turntrace_cli import options
 from turntrace_cli.reading import open_reader
 from turntrace_cli.views import print_turns, turns_as_json
+lazy from turntrace_cli import following
 
 
 @click.command(epilog=options.PATHS_HELP)
@@ -46,8 +47,6 @@ def command(
     if follow:
         if slowest or "-" in paths:
             raise click.UsageError("--follow cannot be used with --slowest, or on standard input.")
-        from turntrace_cli import following
-
         following.follow(
             following.Follower(paths, everything, wanted), as_json, colour, fold=not no_fold, without=without
         )

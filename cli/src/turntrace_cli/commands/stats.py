@@ -1,14 +1,11 @@
-import json
-import sys
 from collections.abc import Iterator
 from functools import partial
 
 import click
-from turntrace_analysis import Filter, Totals, Turn, Without, scan
+from turntrace_analysis import Filter, Totals, Turn, Without
 
 from turntrace_cli import options
-from turntrace_cli.reading import open_reader
-from turntrace_cli.views.terminal import Terminal
+from turntrace_cli.commands._answers import print_answer
 from turntrace_cli.views.totals import totals_lines
 
 
@@ -26,17 +23,8 @@ def command(
     Gives the time by category; count, p50, p95, errors, tokens and cost by model, tool, hook and subagent; each model's
     speed and cache hit rate; and the failures by cause.
     """
-    reader = open_reader(paths)
-    (totals, *others), census = scan(reader, wanted, partial(_add_up, by, without), keys=[] if by is None else [by])
-    for other in others:
-        totals.merge(other)
-    if not census.wanted:
-        click.echo(census.why_empty(reader, wanted), err=as_json)
-    if as_json:
-        click.echo(json.dumps(totals.to_dict()))
-    elif census.wanted:
-        terminal = Terminal(sys.stdout, colour)
-        terminal.write(totals_lines(totals, terminal.width))
+    keys = [] if by is None else [by]
+    print_answer(paths, wanted, partial(_add_up, by, without), totals_lines, as_json=as_json, colour=colour, keys=keys)
 
 
 def _add_up(by: str | None, without: Without, turns: Iterator[Turn]) -> Totals:

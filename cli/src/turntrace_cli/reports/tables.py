@@ -1,7 +1,7 @@
 """Values that repeat from span to span. Each is written into the page once, and named by its place in a table."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from turntrace_export.otlp import Resource, plain
@@ -10,17 +10,15 @@ from turntrace_cli.reports.content import CUT_KEY, Message, Part, separate
 
 MAX_VALUE_CHARS = 100_000
 
-_T = TypeVar("_T", bound=Hashable)
-
 
 class Table[T: Hashable]:
     def __init__(self) -> None:
-        self._places: dict[_T, int] = {}
+        self._places: dict[T, int] = {}
 
-    def place(self, value: _T) -> int:
+    def place(self, value: T) -> int:
         return self._places.setdefault(value, len(self._places))
 
-    def values(self) -> list[_T]:
+    def values(self) -> list[T]:
         return list(self._places)
 
 

@@ -1,6 +1,6 @@
 """Turns as text and as JSON."""
 
-from turntrace_cli.views.turn import print_turns
-from turntrace_cli.views.turn_json import turns_as_json
+lazy from turntrace_cli.views.turn import print_turns
+lazy from turntrace_cli.views.turn_json import turns_as_json
 
 __all__ = ["print_turns", "turns_as_json"]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import IO
 
 import click
+lazy from wcwidth import wcswidth
 
 Piece = tuple[str, str]  # text and style: a colour, "bold", "dim" or ""
 Line = list[Piece]
@@ -28,8 +29,6 @@ def safe(text: str) -> str:
 def cells(text: str) -> int:
     if text.translate(_IN_ASCII).isascii():
         return len(text)
-    from wcwidth import wcswidth
-
     return max(0, int(wcswidth(text)))
 
 

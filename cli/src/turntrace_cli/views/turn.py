@@ -25,7 +25,8 @@ def print_turns(
     terminal = Terminal(stream, colour, width)
     for number, turn in enumerate(turns):
         separator = rule(terminal.width) if number else []
-        terminal.write([*separator, *turn_lines(turn, terminal.width, fold, without)])
+        terminal.write([*separator, *_explanation(turn, terminal.width, fold, without)])
+        terminal.write(_best_finding(turn, terminal.width, without))  # apart, as it may have to load the price list
 
 
 def rule(width: int) -> list[Line]:
@@ -33,6 +34,11 @@ def rule(width: int) -> list[Line]:
 
 
 def turn_lines(turn: Turn, width: int, fold: bool = True, without: Without = None) -> Iterator[Line]:
+    yield from _explanation(turn, width, fold, without)
+    yield from _best_finding(turn, width, without)
+
+
+def _explanation(turn: Turn, width: int, fold: bool, without: Without) -> Iterator[Line]:
     yield from paragraph(headline(turn, without), "bold", width)
     if turn.within:
         yield from paragraph(_surroundings(turn, turn.within), "", width)
@@ -58,6 +64,9 @@ def turn_lines(turn: Turn, width: int, fold: bool = True, without: Without = Non
             total.add(each.usage)
         parts = [f"with {words.count(len(turns) - 1, 'linked subagent')}: {words.tokens(total)}", words.cost(total)]
         yield from ([(text, "")] for text in flow(parts, width))
+
+
+def _best_finding(turn: Turn, width: int, without: Without) -> Iterator[Line]:
     if turn.root.outcome != "running" and (findings := advise([turn], without=without).findings):
         yield []
         yield from paragraph(f"To save {findings[0].saving}: {findings[0].message}", "", width)

@@ -4,13 +4,12 @@ import base64
 import codecs
 import json
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from ._records import LogRecord, Record, Resource, Scope, Wire
 
-_R = TypeVar("_R", Record, LogRecord)
 _WHITESPACE = re.compile(r"\s*")
 
 
@@ -62,7 +61,7 @@ class SideFile(Request, kw_only=True):
     noted_unix_nano: int
 
 
-def _with_origin[R: (Record, LogRecord)](records: list[_R], outer: _ResourceGroup, inner: _ScopeGroup) -> list[_R]:
+def _with_origin[R: (Record, LogRecord)](records: list[R], outer: _ResourceGroup, inner: _ScopeGroup) -> list[R]:
     resource, scope = outer.resource, inner.scope or inner.instrumentation_library
     if resource:
         resource.schema_url = outer.schema_url

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -12,8 +12,6 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ._records import Array, Attribute, Event, KeyValueList, Link, LogRecord, Record, Resource, Scope, Status, Value
-
-_M = TypeVar("_M", bound=Message)
 
 
 def decode_spans(body: bytes) -> list[Record]:
@@ -38,7 +36,7 @@ def decode_logs(body: bytes) -> list[LogRecord]:
     return logs
 
 
-def _parse[M: Message](kind: type[_M], body: bytes, signal: str) -> _M:
+def _parse[M: Message](kind: type[M], body: bytes, signal: str) -> M:
     try:
         return kind.FromString(body)
     except DecodeError:
