@@ -39,7 +39,7 @@ def official(document):
 
     def with_base64_ids(pairs):
         ids = ("traceId", "spanId", "parentSpanId")
-        return {key: base64.b64encode(bytes.fromhex(value)).decode() if key in ids else value for key, value in pairs}
+        return {key: base64.urlsafe_b64encode(bytes.fromhex(value)).decode() if key in ids else value for key, value in pairs}
 
     def refuse(constant):
         raise ValueError(f"{constant} is not JSON")

@@ -305,3 +305,101 @@ def test_the_agents_time_outs_reach_it_through_the_recorder(box, provider):
 def test_a_sigterm_handler_in_native_code_is_left_alone(box):
     result = terminated(box, "import faulthandler\nfaulthandler.register(signal.SIGTERM, chain=True)\nconfigure()\n")
     assert result.returncode == -signal.SIGTERM and "agent.py" in result.stderr
+
+
+SERVER = """
+def set_up():
+    configure()
+{at_import}
+async def app(scope, receive, send):
+    if scope["type"] == "lifespan":
+        await receive()
+        {in_lifespan}
+        await send(dict(type="lifespan.startup.complete"))
+        print("ready", flush=True)
+        await receive()
+        with interaction():
+            tool("last").end()
+        tool("left open").start()
+        await send(dict(type="lifespan.shutdown.complete"))
+if __name__ == "__main__":
+    import uvicorn
+    uvicorn.run(app, port=0, log_level="error")
+"""
+UVICORN = ["-m", "uvicorn", "--port", "0", "--log-level", "error", "server:app"]
+
+
+@pytest.mark.parametrize(
+    ("where", "command"),
+    [
+        ("at_import", UVICORN),
+        ("in_lifespan", UVICORN),
+        ("at_import", ["server.py"]),
+        ("in_lifespan", [*UVICORN, "--workers", "2"]),
+    ],
+    ids=["at import", "in its lifespan", "before uvicorn.run", "in two workers"],
+)
+def test_uvicorn_keeps_its_last_turn_at_sigterm(box, where, command):
+    pytest.importorskip("uvicorn")
+    box.write(SERVER.format(**{"at_import": "", "in_lifespan": "", where: "set_up()"}), "server.py")
+    process, workers = box.spawn(command), 2 if "--workers" in command else 1
+    assert "".join(process.stdout.readline() for _ in range(workers)).split() == ["ready"] * workers
+    process.terminate()
+    result = finish(process)
+    assert (result.returncode, result.stderr) == (0 if workers == 2 else -signal.SIGTERM, "")
+    assert labels(box.spans()) == sorted(["interaction", "last", "left open"] * workers)
+
+
+@pytest.mark.parametrize("setup", ["{}\nconfigure()", "configure()\n{}"], ids=["before us", "after us"])
+def test_a_handler_that_cleans_up_and_then_dies_by_the_signal_loses_nothing(box, setup):
+    handler = """
+def handler(*args):
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if callable(before):
+        before(*args)
+    os.write(1, b"cleaned up")
+    os.kill(os.getpid(), signal.SIGTERM)
+    os.write(1, b"ran on")
+"""
+    setup = handler + setup.format("before = signal.signal(signal.SIGTERM, handler)")
+    result = terminated(box, setup, IN_A_TOOL.replace("time.sleep(60)", "while True: time.sleep(0.05)"))
+    assert (result.returncode, result.stdout) == (-signal.SIGTERM, "cleaned up")
+    assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
+
+
+IN_A_THREAD = "import threading\nthread = threading.Thread(target=configure)\nthread.start()\nthread.join()\n"
+
+
+def test_sigterm_keeps_the_spans_if_tracing_began_on_another_thread(box):
+    result = terminated(box, IN_A_THREAD)
+    assert (result.returncode, result.stdout, result.stderr) == (-signal.SIGTERM, "", "")
+    assert outcomes(box.spans()) == ABORTED_IN_THE_TOOL
+
+
+def test_sigterm_stops_the_main_thread_if_tracing_began_on_another(box):
+    setup = """
+import threading
+class SlowToShutDown:
+    @turntrace.hookimpl
+    def turntrace_shutdown(self):
+        before = steps
+        time.sleep(0.3)
+        print("stopped" if steps == before else "ran on", flush=True)
+thread = threading.Thread(target=lambda: configure(plugins=[SlowToShutDown()]))
+thread.start()
+thread.join()
+steps = 0
+"""
+    result = terminated(box, setup, IN_A_TOOL.replace("time.sleep(60)", "while True: steps += 1"))
+    assert (result.returncode, result.stdout, result.stderr) == (-signal.SIGTERM, "stopped\n", "")
+
+
+def test_a_handler_that_is_set_after_tracing_began_on_another_thread_decides_alone(box):
+    setup = IN_A_THREAD + "tool('finished').end()\nsignal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.5), exit(7)))"
+    result = terminated(box, setup, IN_A_TOOL.replace("time.sleep(60)", "while True: time.sleep(0.05)"))
+    assert result.returncode == 7
+
+
+def test_os_exit_keeps_the_spans_of_a_child_that_was_forked_before_tracing_began(box):
+    box.run("if os.fork() == 0:\n    configure()\n    tool('job').end()\n    os._exit(0)\nos.wait()")
+    assert labels(box.spans()) == ["job"]

@@ -72,12 +72,13 @@ def test_a_burst_of_spans_is_all_recorded(box):
 def test_flush_returns_once_the_spans_are_on_disk_and_the_folder_is_fixed_at_configure(box):
     box.run(
         """
+        leave = os._exit  # as it is before `configure()`, with no flush
         configure()
         os.mkdir("elsewhere")
         os.chdir("elsewhere")
         tool("bash").end()
         turntrace.flush()
-        os._exit(0)
+        leave(0)
         """
     )
     assert labels(box.spans()) == ["bash"]

@@ -129,7 +129,7 @@ def test_a_process_that_imports_nothing_traceable_loads_no_tracing(project):
     )
     assert added - {"atexit"} == {
         "turntrace_cli",
-        *(f"turntrace_cli.running{name}" for name in ("", ".channel", ".late_exits", ".startup")),
+        *(f"turntrace_cli.running{name}" for name in ("", ".channel", ".startup")),
     }
 
 
@@ -189,3 +189,19 @@ def test_a_forked_child_that_is_the_first_to_import_its_work_keeps_its_spans(pro
         """
     project.run(project.write("agent.py", code))
     assert project.tools() == ["job", "task"]
+
+
+@needs_posix
+def test_sigterm_keeps_the_turns_of_a_program_that_first_imports_its_work_in_a_thread(project):
+    code = """
+        import os, signal, threading, time
+        def work():
+            from turns import turn
+            turn("last")
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(60)
+        (thread := threading.Thread(target=work)).start()
+        thread.join()
+        """
+    result = finish(project.start(project.write("main.py", code)))
+    assert (result.returncode, project.tools()) == (-signal.SIGTERM, ["last"])

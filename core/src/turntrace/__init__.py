@@ -12,6 +12,7 @@ from ._propagation._resume import resume
 from ._runtime._config import Config
 from ._runtime._flushing import flush, shutdown
 from ._runtime._hooks import only_for
+from ._runtime._stand_ins import stand_in
 from ._setting import Setting
 from ._setup._setup import Setup
 from ._spans._span import Span, current
@@ -42,6 +43,7 @@ __all__ = [
     "reraise_interruption",
     "resume",
     "shutdown",
+    "stand_in",
     "start_native_thread",
     "treat_as",
     "warn_once",

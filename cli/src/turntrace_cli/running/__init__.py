@@ -4,8 +4,7 @@ In the command, `programs` says what to start, `recording` prepares its environm
 sends. `supervisor` starts it and passes signals on, and `summary` prints its turns afterwards.
 
 In the traced processes, `turntrace_run.pth` calls `startup`, which waits for a reason to turn tracing on. `plugin`
-then has other libraries' spans recorded (`other_tracers`) and labelled (`labelling`). `late_exits` flushes where
-tracing began too late to arrange that itself.
+then labels the turns and other libraries' spans (`labelling`), and `quiet` keeps messages out of the output.
 
 `channel` is what the two sides tell each other.
 """

@@ -3,21 +3,24 @@
 Most processes never do, so until then this imports nothing that takes time to load.
 """
 
+import atexit
 import os
 import sys
 
-from . import channel, late_exits
+from . import channel
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
-_TRACER_MODULES = ("opentelemetry.trace", "opentelemetry.sdk.trace")
+_SDK = "opentelemetry.sdk.trace"
 _SETTINGS = ("OTEL_", "TURNTRACE_", "_TURNTRACE_")
 # What the app sets later is meant for others: CrewAI's users silence its telemetry with OTEL_SDK_DISABLED.
 _variables_at_start: dict[str, str] = {}
+_still_to_run: list[Callable[[], None]] = []
 
 
 def begin() -> None:
@@ -27,7 +30,7 @@ def begin() -> None:
     channel.write(channel.STARTED)
     names = os.environ.get(channel.IMPORTS, "").split()
     sys.meta_path = _Finders([_ImportWatcher(names), *sys.meta_path])
-    late_exits.watch()
+    atexit.register(_shut_down_if_late)  # the first to register runs last
 
 
 class _Finders(list["Any"]):
@@ -63,10 +66,10 @@ class _ImportWatcher:
         self._imports_under_way.append(name)
         try:
             loader.exec_module(module)
-            if name in _TRACER_MODULES:  # now, before the importing library asks for its tracer
-                from . import other_tracers
+            if name == _SDK:  # now, before the importing library makes a provider of its own
+                from turntrace_export import sdk_providers
 
-                other_tracers.follow(name)
+                sdk_providers.watch()
         finally:
             self._imports_under_way.remove(name)
         if not self._imports_under_way and not _is_turntrace_half_imported():
@@ -79,7 +82,7 @@ class _ImportWatcher:
 
     def _is_watched(self, name: str) -> bool:
         if self._is_tracing:
-            return name in _TRACER_MODULES
+            return False
         return name in self._names or name == "turntrace" or name.startswith("opentelemetry.")
 
 
@@ -110,6 +113,11 @@ def _is_turntrace_half_imported() -> bool:
     return "turntrace" in sys.modules and not hasattr(sys.modules["turntrace"], "__all__")
 
 
+def _shut_down_if_late() -> None:
+    for shutdown in _still_to_run:
+        shutdown()
+
+
 def _configure() -> None:
     import turntrace
 
@@ -123,7 +131,9 @@ def _configure() -> None:
         with project.variables(_SETTINGS, _variables_at_start), project.main_file(script):
             quiet.keep_descendants_quiet()
             turntrace.configure(global_providers=False)
-        late_exits.flush_with(turntrace.shutdown)
+        # In an exit handler, Python ignores a new one: this one, and so that of `configure()` too.
+        _still_to_run.append(turntrace.shutdown)
+        atexit.register(_still_to_run.clear)
     except ValueError as error:
         turntrace.warn_once("run", f"{error}; this process runs untraced")
     except Exception as error:

@@ -4,14 +4,12 @@ import functools
 import importlib
 import importlib.util
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from opentelemetry import trace
+lazy from opentelemetry import metrics
 
 from .._warnings import report_failure
-
-if TYPE_CHECKING:
-    from opentelemetry.metrics import Counter, Histogram, Meter
 
 
 class Providers:
@@ -19,7 +17,7 @@ class Providers:
 
     def __init__(self, tracer_provider: Any) -> None:
         self.tracer: trace.Tracer | None = None
-        self.meter: Meter | None = None
+        self.meter: metrics.Meter | None = None
         self.logger: Any = None
         self.of_the_host: dict[str, Any] = {}
         """The application's own provider of each signal, or None."""
@@ -27,7 +25,7 @@ class Providers:
         self._globals_seen: dict[str, object] = {}
         self._instruments: dict[str, Any] = {}
 
-    def histogram(self, name: str, unit: str, buckets: Iterable[float]) -> Histogram:
+    def histogram(self, name: str, unit: str, buckets: Iterable[float]) -> metrics.Histogram:
         """The meter's histogram of this name, made on first use. There must be a meter."""
         if name not in self._instruments and self.meter:
             advice = list(buckets)
@@ -36,7 +34,7 @@ class Providers:
             )
         return self._instruments[name]  # type: ignore[no-any-return]
 
-    def counter(self, name: str, unit: str) -> Counter:
+    def counter(self, name: str, unit: str) -> metrics.Counter:
         """The meter's counter of this name, made on first use. There must be a meter."""
         if name not in self._instruments and self.meter:
             self._instruments[name] = self.meter.create_counter(name, unit)
@@ -48,7 +46,7 @@ class Providers:
         `choose` is given a signal and the host's provider of it, and returns the provider to use.
         """
         changed = False
-        for signal, get_global in _global_getters().items():
+        for signal, get_global in global_getters().items():
             try:
                 if (found := get_global()) is not self._globals_seen.get(signal):
                     changed = True
@@ -62,9 +60,7 @@ class Providers:
     def _hosts_own(self, signal: str, global_provider: Any) -> Any:
         if signal == "traces" and self._tracer_provider is not None:
             return self._tracer_provider
-        kind = type(global_provider)
-        is_stand_in = "Proxy" in kind.__name__ and kind.__module__.startswith("opentelemetry.")
-        return None if is_stand_in else global_provider
+        return None if is_proxy(global_provider) else global_provider
 
     def _use(self, signal: str, provider: Any) -> None:
         if signal == "traces":
@@ -76,14 +72,23 @@ class Providers:
             self.logger = None if provider is None else provider.get_logger("turntrace")
 
 
-@functools.cache
-def _global_getters() -> dict[str, Callable[[], Any]]:
-    from opentelemetry import metrics
+def is_proxy(provider: object) -> bool:
+    """Whether this is what the API gives while no global provider has been set."""
+    kind = type(provider)
+    return "Proxy" in kind.__name__ and kind.__module__.startswith("opentelemetry.")
 
+
+def provider_function(verb: Literal["get", "set"], signal: str) -> Any:
+    """The API's function that gets or sets the global provider of this signal."""
+    if signal == "traces":
+        return getattr(trace, f"{verb}_tracer_provider")
+    if signal == "metrics":
+        return getattr(metrics, f"{verb}_meter_provider")
     # The logs API took its present name in 1.46.
     logs = "opentelemetry.logs" if importlib.util.find_spec("opentelemetry.logs") else "opentelemetry._logs"
-    return {
-        "traces": trace.get_tracer_provider,
-        "metrics": metrics.get_meter_provider,
-        "logs": importlib.import_module(logs).get_logger_provider,
-    }
+    return getattr(importlib.import_module(logs), f"{verb}_logger_provider")
+
+
+@functools.cache
+def global_getters() -> dict[str, Callable[[], Any]]:
+    return {signal: provider_function("get", signal) for signal in ("traces", "metrics", "logs")}

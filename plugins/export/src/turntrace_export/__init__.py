@@ -4,12 +4,11 @@ Programs that only read recordings import `otlp` and `files` from here, so this 
 """
 
 from pathlib import Path
-from typing import Any
 
 from . import _running
 from ._folder import RecordingFolder
 
-__all__ = ["RecordingFolder", "lost_spans", "record_spans_of", "recording_folders"]
+__all__ = ["RecordingFolder", "lost_spans", "recording_folders"]
 
 
 def lost_spans() -> int:
@@ -20,9 +19,3 @@ def lost_spans() -> int:
 def recording_folders() -> list[Path]:
     """The folders that this process was told to write to, in order."""
     return list(_running.providers.output.folders) if _running.providers else []
-
-
-def record_spans_of(provider: Any) -> None:
-    """Add the spans of an SDK tracer provider to the recording, if one was asked for. Call it after `configure()`."""
-    if _running.providers:
-        _running.providers.record_spans_of(provider)

@@ -1,7 +1,8 @@
-"""The ends of a process that skip `atexit`: a multiprocessing worker's, a forked child's, and SIGTERM."""
+"""The ends of a process that skip `atexit`: a multiprocessing worker's, `os._exit`, and SIGTERM."""
 
 import os
 import sys
+from functools import cache, wraps
 from typing import NoReturn
 
 import turntrace
@@ -9,28 +10,44 @@ from turntrace import Config
 
 from . import _running, _sigterm
 
-_real_exit = os._exit
-_is_watching = False
 _worker_pid = 0
 
 
 def watch(config: Config) -> None:
-    global _is_watching
-    _sigterm.install(config)
-    _arm_unless_the_first_span_will()
+    _watch_once()
     _watch_worker()
-    if not _is_watching and sys.platform != "win32":
-        os.register_at_fork(
-            before=_sigterm.before_fork, after_in_parent=_sigterm.after_fork_in_parent, after_in_child=_after_fork
-        )
-    _is_watching = True
+    _sigterm.install(config)
+    arm_unless_the_first_span_will()
 
 
-def _arm_unless_the_first_span_will() -> None:
+def arm_unless_the_first_span_will() -> None:
     """We do not hear of the spans of a provider that we neither built nor record."""
     providers = _running.providers
     if not providers or not providers.hears_of_spans or providers.output.is_running:
         _sigterm.arm()
+
+
+@cache
+def _watch_once() -> None:
+    _flush_before_os_exit()
+    if sys.platform != "win32":
+        os.register_at_fork(
+            before=_sigterm.before_fork, after_in_parent=_sigterm.after_fork_in_parent, after_in_child=_after_fork
+        )
+
+
+def _flush_before_os_exit() -> None:
+    """That is the usual end of a forked child, and this process may be one that was forked before tracing began."""
+    original = os._exit
+
+    @wraps(original)
+    def flush_and_exit(status: int) -> NoReturn:
+        try:
+            _sigterm.on_another_thread(turntrace.shutdown)
+        finally:
+            original(status)
+
+    os._exit = flush_and_exit
 
 
 def _watch_worker(_: object = None) -> None:
@@ -46,16 +63,5 @@ def _watch_worker(_: object = None) -> None:
 
 
 def _after_fork() -> None:
-    os._exit = _flush_and_exit
-    _watch_worker()
     _sigterm.after_fork_in_child()
-    _arm_unless_the_first_span_will()
-
-
-def _flush_and_exit(status: int) -> NoReturn:
-    """`os._exit` is the usual end of a forked child, not a crash."""
-    try:
-        if _worker_pid != os.getpid():
-            _sigterm.on_another_thread(turntrace.shutdown)
-    finally:
-        _real_exit(status)
+    arm_unless_the_first_span_will()

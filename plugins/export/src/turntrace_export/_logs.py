@@ -15,7 +15,6 @@ from ._variables import positive_number
 from .otlp import LogRecord
 
 _NAME = "logs" if importlib.util.find_spec("opentelemetry.logs") else "_logs"  # renamed in 1.46
-_api = importlib.import_module(f"opentelemetry.{_NAME}")
 _sdk = importlib.import_module(f"opentelemetry.sdk.{_NAME}")
 
 
@@ -30,9 +29,6 @@ class LogSender(SignalSender):
     def reset(self) -> None:
         super().reset()
         self._queue: deque[LogRecord] = deque()
-
-    def make_global(self) -> None:
-        _api.set_logger_provider(self.provider)
 
     def take(self, emitted: Any) -> None:
         if not self.is_running:

@@ -29,30 +29,44 @@ _MAX_UNSENT = 60
 
 class MetricSender(SignalSender):
     def __init__(self, endpoint: Endpoint, output: Output) -> None:
+        self.instruments: dict[str, _Instrument] = {}
+        self._successor: metrics.MeterProvider | None = None
         super().__init__(endpoint, output, positive_number("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1000)
         self.provider = _Provider(self)
-        self.instruments: dict[str, _Instrument] = {}
 
     def reset(self) -> None:
         super().reset()
         self._lock = RLock()
         self._sdk: tuple[sdk.MeterProvider, InMemoryMetricReader] | None = None
         self._unsent: list[MetricsData] = []
-        for instrument in getattr(self, "instruments", {}).values():
-            instrument.real = None
-
-    def make_global(self) -> None:
-        metrics.set_meter_provider(self.provider)
+        self._unbind()
 
     def bind(self) -> None:
-        """Make each instrument in this process's SDK provider."""
+        """Make each instrument in this process's SDK provider, or in the provider that has replaced ours."""
         with self._lock:
-            if not self._sdk:
-                reader = _new_reader()
-                self._sdk = sdk.MeterProvider([reader], shutdown_on_exit=False), reader
+            provider = self._successor or self._sdk_provider()
             for instrument in list(self.instruments.values()):
-                instrument.real = instrument.real or instrument.make(self._sdk[0])
-        self.start()
+                instrument.real = instrument.real or instrument.make(provider)
+        if not self._successor:
+            self.start()
+
+    def hand_over(self, successor: metrics.MeterProvider) -> None:
+        """Send what has been measured so far. From now on, the instruments that we have handed out write there."""
+        with self._lock:
+            self._successor = successor
+            self._unbind()
+            self.bind()
+        self.stop()
+
+    def _unbind(self) -> None:
+        for instrument in self.instruments.values():
+            instrument.real = None
+
+    def _sdk_provider(self) -> sdk.MeterProvider:
+        if not self._sdk:
+            reader = _new_reader()
+            self._sdk = sdk.MeterProvider([reader], shutdown_on_exit=False), reader
+        return self._sdk[0]
 
     def send(self) -> None:
         if self._sdk and (data := self._sdk[1].get_metrics_data()):
@@ -83,7 +97,7 @@ def _encode(batch: list[MetricsData]) -> bytes:
 class _Instrument:
     """Any kind of instrument."""
 
-    def __init__(self, sender: MetricSender, make: Callable[[sdk.MeterProvider], Any]) -> None:
+    def __init__(self, sender: MetricSender, make: Callable[[metrics.MeterProvider], Any]) -> None:
         self.make = make
         self.real: Any = None
         self._sender = sender
@@ -111,7 +125,7 @@ class _Meter(metrics.Meter):
         self._scope = name, args, kwargs
 
     def _create(self, method: str, name: str, *args: Any, **kwargs: Any) -> Any:
-        def make(provider: sdk.MeterProvider) -> Any:
+        def make(provider: metrics.MeterProvider) -> Any:
             scope, scope_args, scope_kwargs = self._scope
             return getattr(provider.get_meter(scope, *scope_args, **scope_kwargs), method)(name, *args, **kwargs)
 
@@ -140,6 +154,9 @@ class _Provider(metrics.MeterProvider):
 
     def get_meter(self, name: str, *args: Any, **kwargs: Any) -> metrics.Meter:
         return _Meter(self._sender, name, *args, **kwargs)
+
+    def on_set_meter_provider(self, successor: metrics.MeterProvider) -> None:
+        self._sender.hand_over(successor)
 
     def force_flush(self, timeout_millis: float = 10_000) -> bool:
         return self._sender.force_flush(timeout_millis)

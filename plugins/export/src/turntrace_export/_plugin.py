@@ -4,7 +4,7 @@ from typing import Any
 
 from turntrace import Config, Setting, hookimpl
 
-from . import _running
+from . import _exits, _running
 from ._attribute_rules import RULES
 from ._settings import SETTINGS, wants_recording
 from ._variables import OtlpVariables
@@ -31,13 +31,14 @@ def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
 
         _running.providers = Providers(config)
     _running.providers.follow(config)
-    return _running.providers.supply(signal, provider)
+    provider = _running.providers.supply(signal, provider)
+    if config.in_force:  # the application has set a provider since `configure()`
+        _exits.arm_unless_the_first_span_will()
+    return provider
 
 
 @hookimpl
 def turntrace_configure(config: Config) -> None:
-    from . import _exits
-
     _exits.watch(config)
 
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
-from turntrace import Config, warn_once
+from turntrace import Config, report_failure, stand_in, warn_once
 
+from . import sdk_providers
 from ._endpoint import Endpoint
 from ._output import Output
 from ._sampling import OwnIds, WithInvoker
@@ -36,6 +37,8 @@ class Providers:
         self.folder = folder_of(config)
         self.hears_of_spans = False
         """Whether the spans of the current configuration pass through the output."""
+        self._records_by_default = False
+        self._global: set[str] = set()  # these signals' providers stay, as the application may have added to them
         self._taps: dict[int, tuple[object, HostTap]] = {}  # by identity: not every provider can be hashed
         self._endpoint: Endpoint | None = None
         self._own: tuple[dict[str, str], OwnProvider] | None = None
@@ -43,39 +46,63 @@ class Providers:
 
     def follow(self, config: Config) -> None:
         if config is not self.output.config:
-            self.folder, self.hears_of_spans = folder_of(config), False
+            self.folder = folder_of(config)
+            self.hears_of_spans = self._records_by_default = False
             self.output.follow(config)
 
     def supply(self, signal: str, provider: Any) -> Any:
         if signal != "traces":
             return None if provider is not None else self._sending_provider(OtlpVariables(signal))
-        if provider is None or isinstance(provider, OwnProvider):
-            return self._own_tracer_provider(provider)
-        self.record_spans_of(provider)
-        return None
+        config = self.output.config
+        as_global = provider is None and config.settings["global_providers"]
+        if provider is None:
+            provider = self._own_tracer_provider()
+        else:
+            self.hears_of_spans = False
+            self._record_spans_of(provider)
+        # Under `turntrace run`, other libraries are recorded although no provider of ours acts as the global one.
+        if as_global or config.settings["run_id"]:
+            if config.providers.of_the_host[signal] is None:
+                self._stand_in(signal, provider, as_global=as_global)
+            sdk_providers.listen(self._notice)
+        return provider
 
-    def record_spans_of(self, provider: Any) -> None:
-        """A host's provider delivers for itself. It is recorded only when that was asked for."""
-        record = wants_recording(self.output.config)
-        if isinstance(provider, OwnProvider):
+    def _stand_in(self, signal: str, provider: Any, *, as_global: bool = True) -> None:
+        stand_in(signal, provider, as_global=as_global)
+        if as_global:
+            self._global.add(signal)
+
+    def _notice(self, provider: TracerProvider) -> None:
+        """The core looks for the application's provider only as a turn begins, and a library's spans need no turn."""
+        if isinstance(provider, OwnProvider) or id(provider) in self._taps:
             return
+        settings = self.output.config.settings
+        is_the_hosts = settings["tracer_provider"] is None and provider is trace.get_tracer_provider()
+        try:
+            if is_the_hosts or settings["run_id"]:
+                self._record_spans_of(provider)
+        except Exception as error:
+            report_failure("recording another provider's spans", error)
+
+    def _record_spans_of(self, provider: Any) -> None:
+        """A host's provider delivers for itself. It is recorded if that was asked for, or had begun before it came."""
+        record = wants_recording(self.output.config) or self._records_by_default
         if not hasattr(provider, "add_span_processor"):
             if record:
                 warn_once("tap", "turntrace: the application's provider is not the SDK's, so nothing is recorded")
             return
-        if id(provider) in self._taps:
-            self._taps[id(provider)][1].is_on = record
-        elif record:
-            tap = HostTap(self.output)
-            if isinstance(provider, TracerProvider):
-                TracerProvider.add_span_processor(provider, tap)  # Phoenix's override would drop the app's exporter
-            else:
-                provider.add_span_processor(tap)
-            self._taps[id(provider)] = provider, tap
         if record:
             delivery = self.output.delivery
             self.output.direct(self.folder, record=True, endpoint=delivery.endpoint if delivery else None)
             self.hears_of_spans = True
+            new = HostTap(self.output)
+            if self._taps.setdefault(id(provider), (provider, new))[1] is new:  # two threads may be here at once
+                if isinstance(provider, TracerProvider):
+                    TracerProvider.add_span_processor(provider, new)  # Phoenix's override would drop the app's exporter
+                else:
+                    provider.add_span_processor(new)
+        if id(provider) in self._taps:
+            self._taps[id(provider)][1].is_on = record
 
     def flush(self, *, closing: bool = False) -> None:
         seconds = _EXIT_SECONDS if closing else _FLUSH_SECONDS
@@ -87,20 +114,16 @@ class Providers:
         for sender in senders:
             sender.wait(deadline)
 
-    def _own_tracer_provider(self, provider: TracerProvider | None) -> TracerProvider:
+    def _own_tracer_provider(self) -> TracerProvider:
         config, variables = self.output.config, OtlpVariables("traces")
         if unknown := [name for name in variables.exporters if name != "none" and not name.startswith("otlp")]:
             warn_once("exporter", f"turntrace: OTEL_TRACES_EXPORTER may be otlp or none; {unknown[0]!r} is ignored")
         endpoint = self._span_endpoint(variables) if variables.wants_otlp else None
-        record = wants_recording(config) or not (endpoint or "none" in variables.exporters)
-        self.output.direct(self.folder, record=record, endpoint=endpoint)
+        self._records_by_default = not (endpoint or "none" in variables.exporters)
+        self.output.direct(self.folder, record=wants_recording(config) or self._records_by_default, endpoint=endpoint)
         self.hears_of_spans = True
-        if provider is not None:
-            return provider
-        if not self._own or self._own[0] != variables.all:
+        if not self._own or (self._own[0] != variables.all and "traces" not in self._global):
             self._own = variables.all, OwnProvider(self.output)
-        if config.settings["global_providers"]:
-            trace.set_tracer_provider(self._own[1])
         return self._own[1]
 
     def _span_endpoint(self, variables: OtlpVariables) -> Endpoint | None:
@@ -115,6 +138,8 @@ class Providers:
     def _sending_provider(self, variables: OtlpVariables) -> Any:
         """A meter or logger provider, if there is an endpoint for that signal."""
         signal = variables.signal
+        if signal in self._global:
+            return self._senders[signal].provider
         if signal in self._senders and self._senders[signal].endpoint.variables.all != snapshot():
             self._senders.pop(signal).stop()
         if not variables.wants_otlp:
@@ -134,5 +159,5 @@ class Providers:
 
                 self._senders[signal] = MetricSender(endpoint, self.output)
         if self.output.config.settings["global_providers"]:
-            self._senders[signal].make_global()
+            self._stand_in(signal, self._senders[signal].provider)
         return self._senders[signal].provider

@@ -39,6 +39,7 @@ class SignalSender:
 
     def stop(self) -> None:
         """Send once more, and end the thread."""
+        self.begin_flush()
         self._is_stopped = True
         self.wake.set()
 

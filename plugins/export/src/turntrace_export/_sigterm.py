@@ -3,34 +3,36 @@
 Our Python handler stops the main thread, so that no more of the agent runs. But Python calls it only between two
 instructions, and a thread that is just entering a long `sleep` or a native call gets to none. So a watcher thread
 does the work if the main thread does not. It hears of the signal from `faulthandler`, which writes to a pipe in C.
+
+Only the main thread may set a Python handler. If tracing began on another, the watcher stops the main thread.
 """
 
 import faulthandler
+import inspect
 import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import wraps
 from types import FrameType
 from typing import Any
 
 import turntrace
 from turntrace import Config, Wakeup, start_native_thread
 
+from . import _c_api
 from ._threads import Lock, sleep, thread_id
 
 _WORK_SECONDS = 2.6
 _WAY_OUT_SECONDS = 0.25
 _TRACING = ("opentelemetry.", "turntrace.", "turntrace_export.")
 _NEVER_CALL_THE_AGENT = ("opentelemetry.sdk.", "turntrace_export.", "turntrace._spans._base", "turntrace._runtime.")
-_SIG_DFL = 0
+_set_handler = signal.signal
 
 
 class _Handler:
-    def __init__(self) -> None:
-        self.config: Config | None = None
-        self.dying = Lock()
+    """There is a new one each time that the application gives the signal up, so that one it has kept does nothing."""
 
     def __eq__(self, other: object) -> bool:
         # Code that asks whether anyone handles SIGTERM gets the answer that it would get without us.
@@ -38,103 +40,153 @@ class _Handler:
 
     __hash__ = object.__hash__
 
-    @property
-    def is_installed(self) -> bool:
-        return signal.getsignal(signal.SIGTERM) is self
-
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        if not self.is_installed:
+        if signal.getsignal(signal.SIGTERM) is not self:
             return  # the application's handler is calling the one before it, and decides for itself
-        if _is_first_process():
-            return  # it would have ignored the signal; the watcher keeps its spans
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a second signal ends the process at once
-        if not _is_tracing(frame):
-            self.die()
-        # This thread may hold a span's lock. It runs on just until it would enter the agent's code again.
-        start_native_thread(self.die_soon)
-        sys.setprofile(self._watch_the_way_out)
+        if not _is_first_process():  # that would have ignored the signal; the watcher keeps its spans
+            _stop_the_agent(frame)
 
-    def _watch_the_way_out(self, frame: FrameType, event: str, _: object) -> None:
-        if (event == "call" and not _is_tracing(frame)) or (event == "return" and not _is_tracing(frame.f_back)):
-            self.die()
 
-    def die_soon(self) -> None:
-        sleep(_WAY_OUT_SECONDS)
-        self.die()
+def _stop_the_agent(frame: FrameType | None) -> None:
+    """Call on the main thread, with the frame that was interrupted."""
+    _set_handler(signal.SIGTERM, signal.SIG_DFL)  # a second signal ends the process at once
+    if not _is_tracing(frame):
+        _die()
+    # This thread may hold a span's lock. It runs on just until it would enter the agent's code again.
+    start_native_thread(_die_soon)
+    sys.setprofile(_watch_the_way_out)
 
-    def die(self) -> None:
-        with self.dying:
-            try:
-                on_another_thread(turntrace.shutdown)
-            finally:
-                _set_handler_in_c(_SIG_DFL)
-                os.kill(os.getpid(), signal.SIGTERM)
-                sleep(1)  # the signal may be on its way to another thread
+
+def _stop_the_caller(_: object) -> int:
+    here = inspect.currentframe()
+    _stop_the_agent(here.f_back if here else None)
+    return 0
+
+
+def _watch_the_way_out(frame: FrameType, event: str, _: object) -> None:
+    if (event == "call" and not _is_tracing(frame)) or (event == "return" and not _is_tracing(frame.f_back)):
+        _die()
+
+
+def _die_soon() -> None:
+    sleep(_WAY_OUT_SECONDS)
+    _die()
+
+
+def _die() -> None:
+    with _dying:
+        try:
+            on_another_thread(turntrace.shutdown)
+        finally:
+            _c_api.set_handler(_c_api.DEFAULT)
+            os.kill(os.getpid(), signal.SIGTERM)
+            sleep(1)  # the signal may be on its way to another thread
 
 
 class _Watcher:
     """Until it is armed, a process has no spans to keep. Its SIGTERM is left to the system, and no thread runs."""
 
     def __init__(self) -> None:
+        self.config: Config | None = None
+        self._is_armed = self._has_handler = False
         self._pipe: tuple[int, int] | None = None
-        self._pythons_handler: int | None = None
+        self._pythons_handler: int | None = None  # the C function through which Python calls its handlers
 
-    def disarm(self) -> None:
-        if sys.platform != "win32":
-            faulthandler.unregister(signal.SIGTERM)
-            self._pythons_handler = _set_handler_in_c(_SIG_DFL) or self._pythons_handler
+    def take_over(self) -> None:
+        """Handle SIGTERM from now on, or from `arm`. Call it only while the application does not."""
+        self._stop_listening()
+        with suppress(ValueError):  # not the main thread
+            _set_handler(signal.SIGTERM, signal.getsignal(signal.SIGTERM) if _is_installed() else _Handler())
+            self._pythons_handler = _c_api.handler()
+        if self._is_armed:
+            self._listen()
+        else:
+            _c_api.set_handler(_c_api.DEFAULT)
 
     def arm(self) -> None:
         """Any thread may call this."""
-        if sys.platform == "win32" or not _handler.is_installed or not self._pythons_handler:
+        if self._is_armed or self.config is None:
             return
-        pythons, self._pythons_handler = self._pythons_handler, None
-        if _handler_in_c() not in (None, pythons):
-            return  # native code, such as an event loop, has taken the signal since, unknown to Python
-        _set_handler_in_c(pythons)
-        with suppress(OSError, RuntimeError):  # out of file descriptors
-            if not self._pipe:
-                self._pipe = os.pipe()
-                os.set_blocking(self._pipe[1], False)
-                start_native_thread(self._watch)
-            faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=False, chain=True)
+        self._is_armed = True
+        # Native code, such as an event loop, may have taken the signal unknown to Python.
+        if _is_unhandled() and _c_api.handler() in (None, self._pythons_handler):
+            self._listen()
 
     def after_fork(self) -> None:
-        if _handler.is_installed:
-            self.disarm()
+        self._is_armed = False
+        if _is_installed() or (self._pipe and _is_unhandled()):
+            self.take_over()
         for end in self._pipe or ():
             with suppress(OSError):
                 os.close(end)
         self._pipe = None
+
+    def _listen(self) -> None:
+        if sys.platform == "win32":
+            return
+        self._has_handler = _is_installed()
+        if self._has_handler and self._pythons_handler:
+            _c_api.set_handler(self._pythons_handler)
+        with suppress(OSError, RuntimeError):  # out of file descriptors
+            if not self._pipe:
+                self._pipe = os.pipe()
+                os.set_blocking(self._pipe[1], False)
+                if not start_native_thread(self._watch):
+                    self._pipe = None
+                    return
+            faulthandler.register(signal.SIGTERM, self._pipe[1], all_threads=False, chain=self._has_handler)
+
+    def _stop_listening(self) -> None:
+        if sys.platform != "win32":
+            faulthandler.unregister(signal.SIGTERM)
 
     def _watch(self) -> None:
         assert self._pipe
         with suppress(OSError), open(self._pipe[0], "rb", buffering=0, closefd=False) as pipe:
             while pipe.read(2**16):
                 if not _is_first_process():
-                    _handler.die_soon()
-                elif _handler.config:
+                    if not self._has_handler:
+                        _c_api.call_on_main_thread(_stop_the_caller)
+                    _die_soon()
+                elif self.config:
                     # SIGKILL may follow at any moment. If it does not, the spans that are swept now go on.
-                    _handler.config.sweep_open_spans()
+                    self.config.sweep_open_spans()
                     turntrace.flush()
         # The application has closed all descriptors, and their numbers may be given to its own files.
         self._pipe = None
-        if _handler.is_installed and sys.platform != "win32":
-            faulthandler.unregister(signal.SIGTERM)
+        if _is_unhandled():
+            self._stop_listening()
 
 
-_handler, _watcher = _Handler(), _Watcher()
+_watcher, _dying = _Watcher(), Lock()
 arm = _watcher.arm
 _masks: dict[int, Any] = {}
 
 
 def install(config: Config) -> None:
-    """Handle SIGTERM from the moment that `arm` is called, unless the application handles or ignores it."""
-    _handler.config = config
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL and not _handler_in_c():
-        with suppress(ValueError):  # not the main thread
-            signal.signal(signal.SIGTERM, _handler)
-            _watcher.disarm()
+    """Handle SIGTERM from the moment that `arm` is called, whenever the application neither handles nor ignores it."""
+    if not _c_api.handler() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        _watcher.take_over()
+    if _watcher.config is None:
+        _follow_handlers()
+    _watcher.config = config
+
+
+def _follow_handlers() -> None:
+    """Take SIGTERM back when the application gives it up.
+
+    A server such as uvicorn has a handler while it runs. Then it restores the default, and raises the signal again.
+    """
+    original = signal.signal
+
+    @wraps(original)
+    def set_handler(signalnum: int, handler: Any) -> Any:
+        before = original(signalnum, handler)
+        if signalnum == signal.SIGTERM and _is_unhandled():
+            _watcher.take_over()
+        return before
+
+    signal.signal = set_handler  # type: ignore[assignment]
 
 
 def on_another_thread(work: Callable[[], None]) -> None:
@@ -153,7 +205,7 @@ def on_another_thread(work: Callable[[], None]) -> None:
 
 def before_fork() -> None:
     # Python forgets a signal that reaches a child before it is set up, so `terminate()` would do nothing.
-    if sys.platform != "win32" and _handler.is_installed:
+    if sys.platform != "win32" and _is_unhandled():
         _masks[thread_id()] = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 
 
@@ -163,9 +215,19 @@ def after_fork_in_parent() -> None:
 
 
 def after_fork_in_child() -> None:
-    _handler.dying = Lock()
+    global _dying
+    _dying = Lock()
     _watcher.after_fork()
     after_fork_in_parent()
+
+
+def _is_installed() -> bool:
+    return isinstance(signal.getsignal(signal.SIGTERM), _Handler)
+
+
+def _is_unhandled() -> bool:
+    """Whether the application has no handler in Python, and does not ignore the signal."""
+    return _is_installed() or signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
 def _is_first_process() -> bool:
@@ -181,21 +243,3 @@ def _is_tracing(frame: FrameType | None) -> bool:
             return True
         frame, modules = frame.f_back, _NEVER_CALL_THE_AGENT
     return False
-
-
-def _handler_in_c() -> int | None:
-    """The address of what the system calls, or None for the default. Python knows only what it has set itself."""
-    return None if sys.platform == "win32" else _c_function("PyOS_getsig", 1)(signal.SIGTERM)
-
-
-def _set_handler_in_c(address: int) -> int | None:
-    """Return the one before. Unlike `signal.signal`, this works on any thread."""
-    return None if sys.platform == "win32" else _c_function("PyOS_setsig", 2)(signal.SIGTERM, address)
-
-
-@cache
-def _c_function(name: str, arguments: int) -> Callable[..., int | None]:
-    import ctypes
-
-    types = (ctypes.c_int, ctypes.c_void_p)[:arguments]
-    return ctypes.PYFUNCTYPE(ctypes.c_void_p, *types)((name, ctypes.pythonapi))

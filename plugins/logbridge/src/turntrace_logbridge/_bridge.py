@@ -5,14 +5,14 @@ import importlib.util
 import math
 from collections.abc import Mapping
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext, Status, StatusCode, get_current_span, set_span_in_context
-from turntrace import Config, report_failure, warn_once
+from turntrace import Config, report_failure, stand_in, warn_once
 
 _LOGS = "logs" if importlib.util.find_spec("opentelemetry.logs") else "_logs"  # renamed in 1.46
-_api = importlib.import_module(f"opentelemetry.{_LOGS}")
 _sdk = importlib.import_module(f"opentelemetry.sdk.{_LOGS}")
 
 # On a span, these would be counted as another call, or as its tokens again.
@@ -24,9 +24,9 @@ _is_writing = ContextVar("turntrace-logbridge", default=False)  # unlike a threa
 
 def attach(config: Config, provider: Any) -> Any:
     if provider is None:
-        provider = _sdk.LoggerProvider(shutdown_on_exit=False)
+        provider = _own_provider()
         if config.settings.get("global_providers", True):
-            _api.set_logger_provider(provider)
+            stand_in("logs", provider)
     if id(provider) in _bridges:
         _bridges[id(provider)][1].follow(config)
     elif hasattr(provider, "add_log_record_processor"):
@@ -35,6 +35,11 @@ def attach(config: Config, provider: Any) -> Any:
     else:
         warn_once("logbridge", "turntrace: the logger provider is not the SDK's, so no record is bridged")
     return provider
+
+
+@cache
+def _own_provider() -> Any:
+    return _sdk.LoggerProvider(shutdown_on_exit=False)
 
 
 class _Bridge(_sdk.LogRecordProcessor):  # type: ignore[name-defined, misc]
