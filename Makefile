@@ -26,8 +26,8 @@ test: env
 	$(BIN)/pytest -n 2 $(ARGS)
 
 # Sends turns to a real Phoenix, and through a real collector, rotel.
-backends: env $(VENV)/phoenix/.installed
-	PHOENIX=$(VENV)/phoenix/bin/phoenix ROTEL=$$(echo $(VENV)/phoenix/lib/*/site-packages/rotel/rotel-agent) \
+backends: env $(VENV)/phoenix/.installed $(VENV)/rotel/.installed
+	PHOENIX=$(VENV)/phoenix/bin/phoenix ROTEL=$(VENV)/rotel/rotel/rotel-agent \
 		$(call on_loopback,$(BIN)/pytest tests/backends/phoenix_trial.py tests/backends/rotel_trial.py $(ARGS))
 
 # One scenario on every stack of docs/stacks.md.
@@ -101,6 +101,11 @@ $(VENV)/.dev: $(PROJECTS) | $(UV)
 $(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
 	$(UV) venv --quiet --clear --no-project --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
+	touch $@
+
+# We use only rotel's binary, which comes in a wheel that is marked for Python 3.13.
+$(VENV)/rotel/.installed: tests/backends/rotel.txt | $(UV)
+	$(UV) pip install --quiet --python $(BIN)/python --python-version 3.13 --no-deps --target $(@D) --requirements $<
 	touch $@
 
 $(VENV)/instrumentors/.installed: $(PROJECTS) | $(UV)

@@ -1,12 +1,12 @@
 """Real programs in a folder of their own, and what they leave on disk."""
 
-import base64
 import json
 import os
 import subprocess
 import sys
 import textwrap
 import time
+from base64 import urlsafe_b64encode
 from contextlib import suppress
 
 from google.protobuf.json_format import ParseDict
@@ -39,7 +39,7 @@ def official(document):
 
     def with_base64_ids(pairs):
         ids = ("traceId", "spanId", "parentSpanId")
-        return {key: base64.urlsafe_b64encode(bytes.fromhex(value)).decode() if key in ids else value for key, value in pairs}
+        return {key: urlsafe_b64encode(bytes.fromhex(text)).decode() if key in ids else text for key, text in pairs}
 
     def refuse(constant):
         raise ValueError(f"{constant} is not JSON")

@@ -1,8 +1,11 @@
 """What `run` starts, and what it prints."""
 
+import shutil
 import subprocess
 import sys
+import sysconfig
 import zipapp
+from pathlib import Path
 
 import pytest
 
@@ -121,6 +124,34 @@ def test_a_python_without_turntrace_runs_as_if_we_were_not_there_and_is_named(pr
         result = project.run(*command)
         assert result.stdout == subprocess.check_output(command, cwd=project.path, env=project.env, text=True)
         assert f"not installed for {python}" in result.stderr
+
+
+@needs_posix
+def test_an_older_python_that_shares_our_packages_runs_as_if_we_were_not_there(project):
+    older = [path for minor in range(8, 15) if (path := shutil.which(f"python3.{minor}"))]
+    python = next((path for path in older if not subprocess.run([path, "-V"], capture_output=True).returncode), None)
+    if not python:
+        pytest.skip("needs an older Python")
+    packages = project.path / "packages"
+    packages.mkdir()
+    for file in Path(sysconfig.get_path("purelib")).glob("*turntrace*.*"):
+        if file.is_file():
+            shutil.copy(file, packages)
+    look = "import site, sys; site.addsitedir('packages'); print([name for name in sys.modules if 'turntrace' in name])"
+    result = project.run(python, "-c", look)
+    assert result.stdout == "[]\n" and f"not installed for {python}" in result.stderr and "Error" not in result.stderr
+
+
+def test_a_program_whose_imports_are_all_lazy_is_traced(project):
+    code = """
+        from opentelemetry import trace
+        from turns import turn
+        with trace.get_tracer("library").start_as_current_span("request"):
+            turn("lazy")
+        """
+    result = project.run("python", "-X", "lazy_imports=all", project.write("agent.py", code))
+    assert (result.returncode, project.tools()) == (0, ["lazy"]) and "turntrace:" not in result.stderr
+    assert '"name":"request"' in "".join(file.read_text() for file in project.path.glob(".turntrace/*.jsonl"))
 
 
 @pytest.mark.parametrize("then", ["", "work('main')"], ids=["nothing else is traced", "tracing starts later"])

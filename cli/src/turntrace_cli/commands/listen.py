@@ -1,3 +1,5 @@
+"""`turntrace listen`: receive OTLP, record it, and print each turn as it ends."""
+
 import contextlib
 import errno
 import importlib.util
@@ -17,6 +19,8 @@ from turntrace_cli.receiver.arrivals import Arrivals
 from turntrace_cli.receiver.senders import Senders
 from turntrace_cli.views.terminal import Terminal, safe
 from turntrace_cli.views.turn import rule, turn_lines
+lazy from turntrace_cli.receiver import batches, server
+lazy from turntrace_cli.receiver.recorder import Recorder
 
 _PORT = click.IntRange(0, 65535)
 _HTTP_PORT = 4318
@@ -67,10 +71,6 @@ def command(
     It takes spans and log records from this machine only, and records them without their content. Metrics are accepted
     and dropped. A body can be up to 64 MiB, packed or unpacked.
     """
-    # Imported here so that `turntrace --help` need not load a web server.
-    from turntrace_cli.receiver import batches, server
-    from turntrace_cli.receiver.recorder import Recorder
-
     has_grpc = importlib.util.find_spec("grpc") is not None
     if grpc_port is not None and not has_grpc:
         raise click.UsageError(f"--grpc-port needs an extra: {_NEEDS_GRPC}")

@@ -1,3 +1,5 @@
+"""`turntrace plugins`: what is installed, what is on, and which setting decided it."""
+
 import json
 import os
 import sys
@@ -10,6 +12,7 @@ import turntrace
 from turntrace_analysis import InputError
 
 from turntrace_cli import options
+from turntrace_cli.running import project
 from turntrace_cli.views.terminal import Line, Terminal, cells, safe
 
 
@@ -25,12 +28,8 @@ def command(script: str | None, as_json: bool, colour: bool | None) -> None:
     """
     problems: list[str] = []
     # Settings are looked for above the main script, and this command's own is not the one meant.
-    main = sys.modules["__main__"]
-    own_file, main.__file__ = getattr(main, "__file__", None), script and os.path.abspath(script)
-    try:
+    with project.main_file(script and os.path.abspath(script)):
         setup = turntrace.Setup(problems.append)
-    finally:
-        main.__file__ = own_file
     report = _report(setup)
     if as_json:
         click.echo(json.dumps(report, default=str))

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
-from turntrace_analysis import InputError, open_spans, records_in
+from turntrace_analysis import InputError, open_spans, records_in, words
 from turntrace_analysis.reading.files import files_in
 from turntrace_export import files
 from turntrace_export.otlp import Record, Status, wrapped
-
-if TYPE_CHECKING:
-    from turntrace_export.sending import Sender
+lazy from turntrace_export.sending import Sender
 
 _REFUSALS_IN_A_ROW = 5
 
@@ -27,8 +24,6 @@ _REFUSALS_IN_A_ROW = 5
 )
 def command(paths: tuple[Path, ...], endpoint: str | None, folder: Path | None) -> None:
     """Deliver the unsent spans, or all in the files and folders named, to an OTLP endpoint."""
-    from turntrace_export.sending import Sender  # here, so that `turntrace --help` need not load protobuf
-
     if paths and folder:
         raise click.UsageError("give either --dir or paths")
     folder = folder or Path(files.default_folder())
@@ -123,4 +118,4 @@ def _is_side_file(path: Path) -> bool:
 
 
 def _spans(count: int) -> str:
-    return f"{count} span{'s' * (count != 1)}"
+    return words.count(count, "span")

@@ -93,7 +93,7 @@ def _what_is_missing(service: str, sender: _Sender) -> tuple[str, str]:
         names = ", ".join(each for each, _ in sender.span_names.most_common(3))
         received = f"received {words.count(sender.spans, 'span')} from {name} (mostly {names})"
         return "calls", f"{received}, but no turn with a model call.{_advice(needs)}"
-    if agent and agent.needs_for_logs and sender.has_model_calls and not sender.logs:
+    if agent and agent.needs_for_logs and not sender.logs:
         return (
             "logs",
             f"received no log records from {name}, so its turns lack details. It needs {agent.needs_for_logs}.",

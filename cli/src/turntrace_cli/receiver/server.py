@@ -10,6 +10,7 @@ from typing import NamedTuple
 from turntrace_cli.receiver import over_http
 from turntrace_cli.receiver.batches import Batch
 from turntrace_cli.receiver.intake import Intake
+lazy from turntrace_cli.receiver import over_grpc
 
 
 class Addresses(NamedTuple):
@@ -46,8 +47,6 @@ def serving(
         stack.enter_context(over_http.serving(sockets, intake, warn))
         grpc_url = None
         if grpc_port is not None and importlib.util.find_spec("grpc"):
-            from turntrace_cli.receiver import over_grpc
-
             try:
                 for each in bind(grpc_port):  # gRPC would settle for one of the addresses, and log its own complaint
                     each.close()

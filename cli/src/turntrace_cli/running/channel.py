@@ -3,7 +3,7 @@
 import os
 
 # The leading underscore keeps these apart from the settings.
-JOURNAL = "_TURNTRACE_RUN_JOURNAL"  # the journal's path; turntrace_run.pth looks for it too
+JOURNAL = "_TURNTRACE_RUN_JOURNAL"  # the journal's path; `start` looks for it too
 SUPERVISOR = "_TURNTRACE_RUN_SUPERVISOR"  # the command's process id
 PROGRAM = "_TURNTRACE_RUN_PROGRAM"  # the program's main file, above which the project's settings are
 IMPORTS = "_TURNTRACE_RUN_IMPORTS"  # the modules whose import turns tracing on, or AT_ONCE

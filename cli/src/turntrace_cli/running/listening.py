@@ -5,7 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+lazy from turntrace_export.otlp import wrapped
+
 from turntrace_cli import coding_agents
+lazy from turntrace_cli.receiver import batches, server
+lazy from turntrace_cli.receiver.recorder import Recorder
 
 from . import channel, project
 from .programs import Program
@@ -46,12 +50,6 @@ def sender_of(program: Program, listen: bool) -> Sender | None:
 @contextmanager
 def receiving(recording: Recording) -> Iterator[str]:
     """Record what arrives at the URL that this gives. Messages wait for the end: the program has the terminal."""
-    # Imported here, since most runs need no web server.
-    from turntrace_export.otlp import wrapped
-
-    from turntrace_cli.receiver import batches, server
-    from turntrace_cli.receiver.recorder import Recorder
-
     settings = recording.config.settings
     store = batches.Store(recording.folder, settings["record_max_gb"], recording.add_message, run_id=recording.id)
     with project.main_file(recording.variables[channel.PROGRAM]):

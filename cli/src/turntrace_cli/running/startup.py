@@ -6,15 +6,16 @@ Most processes never do, so until then this imports nothing that takes time to l
 import atexit
 import os
 import sys
+lazy from collections.abc import Callable
+lazy from importlib.machinery import ModuleSpec
+lazy from types import ModuleType
+lazy from typing import Any
+
+lazy import turntrace
+lazy from turntrace_export import sdk_providers
 
 from . import channel
-
-TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
-    from typing import Any
+lazy from . import project, quiet
 
 _SDK = "opentelemetry.sdk.trace"
 _SETTINGS = ("OTEL_", "TURNTRACE_", "_TURNTRACE_")
@@ -24,7 +25,7 @@ _still_to_run: list[Callable[[], None]] = []
 
 
 def begin() -> None:
-    if _variables_at_start:  # a virtual environment reads its .pth files twice
+    if _variables_at_start:  # a virtual environment reads its start-up files twice
         return
     _variables_at_start.update((name, value) for name, value in os.environ.items() if name.startswith(_SETTINGS))
     channel.write(channel.STARTED)
@@ -33,7 +34,7 @@ def begin() -> None:
     atexit.register(_shut_down_if_late)  # the first to register runs last
 
 
-class _Finders(list["Any"]):
+class _Finders(list["Any"]):  # in quotes, or `typing` would be imported
     """Keeps the watcher first. pytest puts a finder there that loads whole packages itself, turntrace among them."""
 
     def insert(self, index: Any, finder: Any) -> None:
@@ -67,8 +68,6 @@ class _ImportWatcher:
         try:
             loader.exec_module(module)
             if name == _SDK:  # now, before the importing library makes a provider of its own
-                from turntrace_export import sdk_providers
-
                 sdk_providers.watch()
         finally:
             self._imports_under_way.remove(name)
@@ -119,10 +118,6 @@ def _shut_down_if_late() -> None:
 
 
 def _configure() -> None:
-    import turntrace
-
-    from . import project, quiet
-
     # A worker's `__main__` has no file while it starts, and nor has that of `-m` while its package is imported.
     script = getattr(sys.modules["__main__"], "__file__", None)
     if not (script and os.path.isfile(script)):

@@ -6,31 +6,28 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+
+# The program should not wait for the reader and the views to load.
+lazy from turntrace_analysis import InputError, Reader, Turn, connect
+
+lazy from turntrace_cli.views import print_turns
+lazy from turntrace_cli.views.terminal import safe
 
 from .listening import Sender
 from .recording import Recording
 
-if TYPE_CHECKING:
-    from turntrace_analysis import Turn
-
-# The reader and the views are imported late, since the program should not wait for them to load.
 _MOST_TURNS = 50
 
 
 def say(message: str) -> None:
-    from turntrace_cli.views.terminal import safe
-
     with suppress(OSError):
         click.echo(f"turntrace: {safe(message.removeprefix('turntrace: ').rstrip())}", err=True)
 
 
 def print_summary(recording: Recording, sender: Sender | None, explain: bool) -> None:
     """With `explain`, a run without turns gets the likely cause."""
-    from turntrace_cli.views import print_turns
-
     if sys.stderr is None:
         return
     for message in recording.messages():
@@ -47,8 +44,6 @@ def print_summary(recording: Recording, sender: Sender | None, explain: bool) ->
 
 def _last_turns(files: Sequence[Path]) -> tuple[list[Turn], int]:
     """The turns that started last, in order, and how many there are in all. No others are held in memory."""
-    from turntrace_analysis import InputError, Reader, connect
-
     count = 0
 
     def counted() -> Iterator[Turn]:

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+lazy import shutil
+
+lazy from turntrace import start_native_thread  # a reader of recordings does not need the tracer
 
 from . import files
 
@@ -34,8 +37,6 @@ class Cap:
             if not self._is_crowded():
                 self._trim(needed)
             elif _trimming.get(self._folder) != os.getpid():
-                from turntrace import start_native_thread  # a reader of recordings does not need the tracer
-
                 _trimming[self._folder] = os.getpid()
                 if not start_native_thread(lambda: self._trim_in_background(needed)):
                     self._trim_in_background(needed)
@@ -50,8 +51,6 @@ class Cap:
         return False
 
     def _is_disk_full(self) -> bool:
-        import shutil
-
         return self._folder.is_dir() and shutil.disk_usage(self._folder).free < _DISK_RESERVE
 
     def _trim_in_background(self, needed: int) -> None:

@@ -1,7 +1,5 @@
 """Where one signal goes: what became of each batch, and when the endpoint may be asked again."""
 
-from __future__ import annotations
-
 import contextvars
 import importlib
 import importlib.util
@@ -10,19 +8,14 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol
 
 from opentelemetry import context
 
 from ._threads import RLock
 from ._variables import OtlpVariables
+lazy from ._answers import Answer, Verdict  # `load` imports it first, under the lock
 
-if TYPE_CHECKING:
-    from ._answers import Answer
-    from ._grpc import GrpcTransport
-    from ._http import HttpTransport
-
-_T = TypeVar("_T")
 _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 0.4, 15
 _MAX_REFUSALS_IN_A_ROW = 32
 
@@ -39,15 +32,19 @@ def import_late(name: str) -> Any:
         return importlib.import_module(name, __package__)
 
 
+class _Transport(Protocol):
+    def post(self, body: bytes) -> Answer: ...
+
+
 @dataclass
 class Receipt[T]:
     """What became of one batch. Each record is in exactly one of the lists."""
 
-    taken: list[_T] = field(default_factory=list)
-    partly_rejected: list[_T] = field(default_factory=list)
+    taken: list[T] = field(default_factory=list)
+    partly_rejected: list[T] = field(default_factory=list)
     """Taken, but the endpoint dropped `rejected` of them, and does not say which."""
-    to_retry: list[_T] = field(default_factory=list)
-    refused: list[_T] = field(default_factory=list)
+    to_retry: list[T] = field(default_factory=list)
+    refused: list[T] = field(default_factory=list)
     rejected: int = 0
     rejection: str = ""
 
@@ -66,7 +63,7 @@ class Endpoint:
         self._asked_to_wait_until = 0.0
         self._url, self._timeout = url, variables.timeout(default_timeout)
         # By process, as a fork must neither use nor close its parent's connection.
-        self._transports: dict[int, HttpTransport | GrpcTransport] = {}
+        self._transports: dict[int, _Transport] = {}
         if variables.is_grpc:
             if not importlib.util.find_spec("grpc"):
                 raise ImportError("OTLP over gRPC needs the extra `grpc` of turntrace-export")
@@ -87,19 +84,17 @@ class Endpoint:
         """Allow the next attempt now, unless the endpoint itself asked for a pause."""
         self.retry_at = self._asked_to_wait_until
 
-    def offer(
+    def offer[T](
         self,
-        records: list[_T],
-        encode: Callable[[list[_T]], bytes],
+        records: list[T],
+        encode: Callable[[list[T]], bytes],
         *,
         max_records: int = 512,
         isolate_bad_data: bool = False,
-    ) -> Receipt[_T]:
+    ) -> Receipt[T]:
         """Post a batch, and halve it while it is too large. `isolate_bad_data` also halves one that is invalid."""
         self.load()
-        from ._answers import Verdict
-
-        receipt: Receipt[_T] = Receipt()
+        receipt: Receipt[T] = Receipt()
         parts = [records[start : start + max_records] for start in reversed(range(0, len(records), max_records))]
         too_large, refusals = float("inf"), 0
         while parts:
@@ -130,8 +125,6 @@ class Endpoint:
         return receipt
 
     def _post(self, body: bytes) -> Answer:
-        from ._answers import Answer, Verdict
-
         try:
             answer = contextvars.Context().run(self._post_untraced, body)
         except Exception as error:  # such as a wrong header, or a credential provider that fails

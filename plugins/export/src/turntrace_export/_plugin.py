@@ -1,4 +1,4 @@
-"""The hooks. The SDK is imported only when there is something to build."""
+"""The hooks. The SDK is imported only when there is something to build: pluggy would resolve a lazy import."""
 
 from typing import Any
 

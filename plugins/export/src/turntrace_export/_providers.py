@@ -1,7 +1,7 @@
 """Which provider each signal gets, and where our own send."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -14,10 +14,8 @@ from ._sampling import OwnIds, WithInvoker
 from ._settings import folder_of, wants_recording
 from ._tap import HostTap, OwnTap
 from ._variables import OtlpVariables, snapshot
-
-if TYPE_CHECKING:
-    from ._logs import LogSender
-    from ._metrics import MetricSender
+lazy from ._logs import LogSender
+lazy from ._metrics import MetricSender
 
 _FLUSH_SECONDS = 10
 _EXIT_SECONDS = 2
@@ -150,14 +148,8 @@ class Providers:
             except ImportError as error:
                 warn_once("otlp", f"turntrace: {error}; {signal} are not sent")
                 return None
-            if signal == "logs":
-                from ._logs import LogSender
-
-                self._senders[signal] = LogSender(endpoint, self.output)
-            else:
-                from ._metrics import MetricSender
-
-                self._senders[signal] = MetricSender(endpoint, self.output)
+            kind = LogSender if signal == "logs" else MetricSender
+            self._senders[signal] = kind(endpoint, self.output)
         if self.output.config.settings["global_providers"]:
             self._stand_in(signal, self._senders[signal].provider)
         return self._senders[signal].provider

@@ -1,8 +1,5 @@
 """This process's providers, once the plugin has built them."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._providers import Providers
+lazy from ._providers import Providers
 
 providers: Providers | None = None

@@ -1,6 +1,9 @@
 """OpenTelemetry's standard variables, read as the Python SDK reads them."""
 
 import os
+lazy from importlib.metadata import entry_points
+
+lazy from opentelemetry.util.re import parse_env_headers
 
 _PREFIX = "OTEL_EXPORTER_OTLP"
 
@@ -39,8 +42,6 @@ class OtlpVariables:
 
     @property
     def headers(self) -> dict[str, str]:
-        from opentelemetry.util.re import parse_env_headers
-
         return dict(parse_env_headers(self.get("HEADERS"), liberal=True))
 
     def timeout(self, default: float) -> float | None:
@@ -60,8 +61,6 @@ class OtlpVariables:
         name = self.all.get(f"{prefix}_CREDENTIAL_PROVIDER") or self.all.get(own)
         if not name:
             return None
-        from importlib.metadata import entry_points
-
         for entry in entry_points(group="opentelemetry_otlp_credential_provider", name=name):
             supplied: object = entry.load()()
             return supplied

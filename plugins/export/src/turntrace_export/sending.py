@@ -21,8 +21,6 @@ _BATCH_BYTES = 2**20
 _TIMEOUT_SECONDS = 5
 _RETRY_FOR_SECONDS = 4
 
-Read = Callable[[Path], Iterable[list[Record]]]
-
 
 class Sender:
     """Posts to `url`, or else to where the `OTEL_*` variables say. Raises ValueError if there is nowhere to send to.
@@ -30,7 +28,7 @@ class Sender:
     `read` gives a file's spans, a part at a time.
     """
 
-    def __init__(self, read: Read, url: str | None = None) -> None:
+    def __init__(self, read: Callable[[Path], Iterable[list[Record]]], url: str | None = None) -> None:
         variables = OtlpVariables("traces")
         if not (url or variables.get("ENDPOINT") or variables.wants_otlp):
             raise ValueError("there is no endpoint; give --endpoint, or set OTEL_EXPORTER_OTLP_ENDPOINT")

@@ -1,9 +1,8 @@
 """The many ways in which producers spell ids and enums, and the one way in which we write them."""
 
-import base64
-import binascii
-import hashlib
 import re
+lazy import base64
+lazy import hashlib
 
 from ._records import LogRecord, Record
 
@@ -24,7 +23,7 @@ def hex_id(text: str | None, digits: int) -> str:
         if text.endswith("="):
             try:
                 text = base64.b64decode(text.replace("-", "+").replace("_", "/")).hex()
-            except binascii.Error, ValueError:
+            except ValueError:
                 return text
         text = text.removeprefix("0x").zfill(digits)  # Tempo and Jaeger leave out leading zeros
     return text.lower() if text[0] != "0" or text.strip("0") else ""
