@@ -8,8 +8,11 @@ from operator import attrgetter
 
 import anthropic
 import openai
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
 from examples.scripted_model import Call, Reply, respond
+from tests.cli.made import turns
 
 httpx = sys.modules[openai.DefaultHttpxClient.__base__.__module__]  # httpx2, or httpx for the older clients
 USAGE = {"input_tokens": 1000, "output_tokens": 50, "cache_read_tokens": 600, "cache_write_tokens": 300}
@@ -105,6 +108,11 @@ def shape(traces):
         if span.parent and span.parent.span_id in turns:
             turns[span.parent.span_id].append(span.attributes.get("gen_ai.tool.name", "model"))
     return sorted(turns.values())
+
+
+def as_shown(traces):
+    """The turns as the command reads them, with continuations merged and each call counted once."""
+    return turns("-", input=MessageToJson(encode_spans(traces.spans)))
 
 
 def seconds(span):

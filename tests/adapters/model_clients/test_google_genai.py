@@ -9,7 +9,7 @@ from google import genai
 from google.genai import errors, types
 
 from examples.scripted_model import Call, Reply
-from tests.adapters.model_clients.apis import done, first, outcome, read, run, seconds, shape, usage
+from tests.adapters.model_clients.apis import as_shown, done, first, outcome, read, run, seconds, shape, usage
 
 MODEL = "gemini-2.5-flash"
 
@@ -96,6 +96,39 @@ def test_a_function_that_raises_fails_its_tool_without_its_arguments(traces, ser
 
     assert (outcome(traces.one("tool")), traces.one("tool").attributes["error.type"]) == ("failed", "KeyError")
     assert not any("secret" in span.to_json() for span in traces.spans)
+
+
+@pytest.mark.parametrize("given_to", ["chat", "message"])
+@run
+async def test_a_chats_functions_are_declared_as_without_tracing_and_have_one_span(traces, server, gemini, given_to):
+    class Shell:
+        def bash(self, command: str, timeout: int = 5) -> str:
+            """Run a command."""
+            return "a b c"
+
+    async def talk():
+        chat = gemini.chats.create(model=MODEL, config=config if given_to == "chat" else None)
+        await done(chat.send_message("use a tool", config if given_to == "message" else None))
+        return server.requests[-1][0]["tools"]
+
+    config = types.GenerateContentConfig(tools=[bash := Shell().bash])
+    declared = await talk()
+    traces.configure(disable=["google-genai"])
+
+    assert (declared, config.tools) == (await talk(), [bash])
+    assert "turntrace.inferred" not in traces.one("tool").attributes
+
+
+def test_an_answer_that_the_client_continues_is_one_turn(traces):
+    def part(**candidate):
+        body = {"candidates": [{"content": {"parts": [{"text": "a"}]}, **candidate}]}
+        return {"status_code": 200, "json": {**body, "usageMetadata": {"promptTokenCount": 5}}}
+
+    answers = [part(finishReason="STOP"), part(finishReason="CONTINUATION", continuationToken="dG9rZW4=")]
+    client = answering(answers.pop)
+    client.models.generate_content(model=MODEL, contents="hi")
+
+    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [10]
 
 
 @run

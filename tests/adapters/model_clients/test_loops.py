@@ -1,6 +1,7 @@
 """A loop on a model client is a turn."""
 
 import asyncio
+import contextvars
 import os
 import threading
 
@@ -17,7 +18,19 @@ from turntrace_llm import llm_request
 from turntrace_tools import tool
 
 from examples.scripted_model import Call, Reply
-from tests.adapters.model_clients.apis import Api, done, inside, outcome, run, seconds, shape
+from tests.adapters.model_clients.apis import (
+    Api,
+    answering,
+    as_shown,
+    done,
+    httpx,
+    inside,
+    outcome,
+    run,
+    seconds,
+    shape,
+)
+from tests.analysis.written import census
 
 
 class Conversation:
@@ -184,6 +197,88 @@ async def test_results_that_are_sent_again_after_a_failure_stay_in_their_turn(tr
 
     assert shape(traces) == [["model", "bash", "model", "model"]]
     assert outcome(traces.one("interaction")) == "completed"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@run
+async def test_the_apps_own_retries_of_a_first_request_stay_in_its_turn(traces, server, api, stream):
+    server.script["refused"] = [Reply(failures=[400])]
+    for _ in range(2):
+        with pytest.raises(api.library.BadRequestError):
+            await Conversation(api, "refused").ask(stream)
+        assert outcome(traces.find("interaction")[-1]) == "failed"  # written at once: no retry may come
+        traces.advance(1)
+    server.script["refused"] = server.script["use a tool"]
+    await (await Conversation(api, "refused").ask(stream)).answer().ask(stream)
+
+    (turn,) = as_shown(traces)
+    assert census(turn) == {"interaction": 1, "llm_request": 4, "tool": 1}
+    assert (turn["outcome"], turn["usage"]["input_tokens"]) == ("completed", 200)
+
+
+@pytest.mark.parametrize("difference", ["prompt", "context", "span around", "time"])
+def test_a_request_after_a_failure_that_may_be_someone_elses_is_another_turn(traces, chat, difference):
+    def ask(prompt="not in the script"):
+        with pytest.raises(openai.BadRequestError):
+            chat.resource.create(**chat.arguments(prompt))
+
+    ask()
+    if difference == "prompt":
+        ask("nor is this")
+    elif difference == "context":
+        contextvars.Context().run(ask)
+    elif difference == "span around":
+        traces.provider.get_tracer("app").start_as_current_span("handler")(ask)()
+    else:
+        traces.advance(4000)
+        ask()
+
+    assert len({span.context.trace_id for span in traces.find("llm_request")}) == 2
+
+
+def test_a_paused_answer_that_is_resumed_by_hand_is_one_turn(traces, server):
+    api = answering(server, "messages", lambda body: body.replace(b"end_turn", reasons.pop()))
+    reasons, history = [b"end_turn", b"end_turn", b"pause_turn"], [{"role": "user", "content": "hi"}]
+    paused = api.resource.create(**api.arguments(history))
+    api.resource.create(**api.arguments([*history, {"role": "assistant", "content": paused.content}]))
+    api.resource.create(**api.arguments(history))
+
+    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [2000, 1000]
+
+
+def embed():
+    answer = {"data": [{"embedding": [1.0]}], "usage": {"prompt_tokens": 7}}
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=answer))
+    client = openai.OpenAI(
+        api_key="unused", base_url="http://127.0.0.1:9", http_client=httpx.Client(transport=transport)
+    )
+    client.embeddings.create(model="text-embedding-3-small", input="hi")
+
+
+@run
+async def test_an_embedding_between_an_answer_and_its_results_is_in_their_turn(traces, api):
+    talk = await Conversation(api).ask()
+    embed()
+    await talk.answer().ask()
+    embed()
+
+    during, after = [span for span in traces.spans if span.attributes.get("gen_ai.operation.name") == "embeddings"]
+    assert (during.parent.span_id, after.parent) == (traces.one("interaction").context.span_id, None)
+    assert during.attributes["turntrace.inferred"] is True
+    assert traces.one("interaction").attributes["turntrace.usage.input_tokens"] == 207
+
+
+@pytest.mark.parametrize("why", ["forced", "context", "span around"])
+@run
+async def test_an_embedding_that_no_tool_can_be_said_to_have_made_stays_outside(traces, chat, why):
+    forced = {"tool_choice": {"type": "function", "function": {"name": "bash"}}} if why == "forced" else {}
+    await chat.create("use a tool", **forced)
+    if why == "span around":
+        traces.provider.get_tracer("app").start_as_current_span("handler")(embed)()
+    else:
+        embed() if forced else contextvars.Context().run(embed)
+
+    assert len({span.context.trace_id for span in traces.find("llm_request")}) == 2
 
 
 @pytest.mark.parametrize("step", [0, 1])

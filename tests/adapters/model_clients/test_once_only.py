@@ -1,12 +1,26 @@
 """Each call is counted once, whoever else traces it."""
 
+import textwrap
+
 import pytest
+import turntrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from turntrace_llm import llm_request
 
-from tests.adapters.model_clients.apis import WRITTEN, Api, assert_whole, done, read, real_spans, run, usage
+from tests.adapters.model_clients.apis import (
+    WRITTEN,
+    Api,
+    as_shown,
+    assert_whole,
+    done,
+    first,
+    read,
+    real_spans,
+    run,
+    usage,
+)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -31,13 +45,44 @@ async def test_two_calls_inside_one_request_add_up_and_one_after_it_is_its_own(t
     assert real_spans(traces)[0].attributes["gen_ai.provider.name"] == "custom"
 
 
+@pytest.mark.parametrize("read_inside", [0, 1, 3])
+@run
+async def test_a_stream_that_is_read_after_the_apps_request_has_ended_continues_it(traces, api, read_inside):
+    await api.create()
+    traces.advance(1)
+    with turntrace.interaction():
+        with llm_request("mine"):
+            stream = await api.create(stream=True)
+            for _ in range(read_inside):
+                await first(stream)
+        traces.advance(2)
+        await read(stream)
+
+    whole, late = as_shown(traces)
+    assert late["usage"] == whole["usage"]
+    assert (late["usage"]["cost_usd"] > 0, round(late["time_ms"]["model"])) == (True, 2000)
+    assert sum(usage(span).get("input_tokens", 0) for span in traces.find("llm_request")) == 2000
+
+
+@run
+async def test_a_stream_that_is_read_late_adds_nothing_to_the_apps_own_cost(traces, api):
+    with llm_request("mine", cost_usd=1.5):
+        stream = await api.create(stream=True)
+    await read(stream)
+
+    assert [span.attributes["turntrace.cost_usd"] for span in traces.spans] == [1.5, 0]
+
+
 @pytest.mark.parametrize("stream", [False, True])
 @run
-async def test_anthropics_own_tracing_adds_no_second_span_and_still_propagates(traces, server, is_async, stream):
+async def test_the_apps_provider_still_gets_anthropics_own_span(traces, server, is_async, stream):
     api = Api(server, "messages", is_async, open_telemetry={"tracer_provider": traces.provider})
     result = await api.create(stream=stream)
     await (read(result) if stream else done(None))
-    assert f"{assert_whole(traces).context.span_id:016x}" in server.requests[-1][1]["traceparent"]
+
+    (theirs,) = [span for span in traces.spans if span.name.startswith("anthropic.")]
+    assert f"{theirs.context.span_id:016x}" in server.requests[-1][1]["traceparent"]
+    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [1000]
 
 
 @run
@@ -69,18 +114,41 @@ def instrumented(traces):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("resource", ["chat.completions", "responses"])
 @run
-async def test_the_official_instrumentor_adds_no_second_span(traces, instrumented, server, resource, is_async, stream):
+async def test_the_apps_provider_still_gets_the_official_instrumentors_span(
+    traces, instrumented, server, resource, is_async, stream
+):
     async def call():
         result = await Api(server, resource, is_async).create(stream=stream)
         await (read(result) if stream else done(None))
 
     await call()
-    with llm_request("gpt-4o"):
+    with turntrace.interaction():
         await call()
-    assert [(span.name, usage(span)) for span in real_spans(traces)] == [("turntrace.llm_request", WRITTEN)] * 2
-    traces.configure(disable=["openai"])
-    await call()
-    assert real_spans(traces)[-1].name == "chat gpt-4o"
+    with turntrace.interaction(), llm_request("gpt-4o"):
+        await call()
+
+    assert [usage(span)["output_tokens"] for span in traces.spans if span.name == "chat gpt-4o"] == [50] * 3
+    assert [usage(span) for span in traces.find("llm_request")] == [WRITTEN] * 3
+    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [1000] * 3
+
+
+def test_where_only_turntrace_would_receive_them_the_other_spans_are_not_written(python, server, tmp_path):
+    program = f"""
+        import anthropic, openai
+        from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
+
+        OpenAIInstrumentor().instrument()
+        ask = dict(messages=[dict(role="user", content="hi")], model="m", max_tokens=9)
+        openai.OpenAI(base_url="{server.url}", api_key="unused").chat.completions.create(**ask)
+        anthropic.Anthropic(base_url="{server.anthropic_url}", api_key="unused").messages.create(**ask)
+    """
+    (tmp_path / "app.py").write_text(textwrap.dedent(program))
+    python(
+        "import subprocess, sys; subprocess.run([sys.executable, '-m', 'turntrace_cli', 'run', 'app.py'], check=True)"
+    )
+
+    recorded = "".join(path.read_text() for path in tmp_path.glob(".turntrace/*.jsonl"))
+    assert recorded.count("gen_ai.usage.output_tokens") == 2
 
 
 @run

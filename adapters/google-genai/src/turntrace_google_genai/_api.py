@@ -1,6 +1,7 @@
 """What Gemini's API says about a call, in the JSON that the client sends and receives."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -27,9 +28,11 @@ _MODALITIES = {
 }
 _TRAFFIC = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex", "PROVISIONED_THROUGHPUT": "provisioned"}
 _FINISH_REASONS = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "content_filter"}
+_MORE_THAN_TEXT = re.compile(r'"(?:f(?:inishReason|unctionCall)|groundingMetadata|promptFeedback|continuationToken)"')
 
 
 class GenerateContent(ModelCall):
+    conversation_key = "contents"
     ran_a_function = False
     """The client has called a function for this answer by itself, so its next request goes on from here."""
     calls: tuple[ToolRef, ...] = ()
@@ -59,8 +62,9 @@ class GenerateContent(ModelCall):
         self.note_answer(self.calls)
 
     def note_event(self, event: Any) -> None:
-        """The client has yet to parse its chunks."""
-        super().note_event(json.loads(event.body))
+        """The client has yet to parse its chunks. Most only add text, and are not worth parsing twice."""
+        is_routine = self.has_content and self._has_usage and not self.finished and not self.capturing
+        super().note_event({} if is_routine and not _MORE_THAN_TEXT.search(event.body) else json.loads(event.body))
 
     def read_event(self, event: Any) -> None:
         if not self.has_content and any(map(_parts_in, event.get("candidates") or ())):
@@ -98,6 +102,8 @@ class GenerateContent(ModelCall):
                 self._searches = len(listed(grounding.get("webSearchQueries"))) or self._searches
             if reason := candidate.get("finishReason"):
                 reasons.append(reason)
+            if reason or candidate.get("continuationToken"):
+                self.paused = reason in (None, "CONTINUATION")
         if (feedback := response.get("promptFeedback")) and feedback.get("blockReason"):
             reasons.append(feedback["blockReason"])
         if reasons:

@@ -7,14 +7,24 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from google.genai import client
+from turntrace_adapterkit.apis import Images, Videos
 from turntrace_adapterkit.clients import ModelCall, Reading, common_patches, is_tracing, opened, sending
-from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
+from turntrace_adapterkit.messages import get
+from turntrace_adapterkit.patching import AnyPatch, Function, Patch
 
 from ._adapter import adapter
 from ._api import EmbedContent, GenerateContent
-from ._functions import function_patches, latest_call
+from ._functions import FUNCTION_PATCHES, latest_call
 
-_PATH = re.compile(r"([^/]+):(generateContent|streamGenerateContent|embedContent|batchEmbedContents|predict)\b")
+_PATH = re.compile(r"([^/]+):(\w+)")
+_APIS: dict[str, type[ModelCall]] = {
+    "generateContent": GenerateContent,
+    "streamGenerateContent": GenerateContent,
+    "embedContent": EmbedContent,
+    "batchEmbedContents": EmbedContent,
+    "predict": Images,
+    "predictLongRunning": Videos,
+}
 _PARAMETERS = {"temperature": "temperature", "topP": "top_p", "maxOutputTokens": "max_output_tokens"}
 
 
@@ -23,21 +33,24 @@ def _begin(api: Any, http_method: str, path: str, request_dict: Any, *rest: Any,
     if not is_tracing(adapter) or not (found := _PATH.search(path)):
         return None
     model, method = found.groups()
-    if method == "predict" and "embedding" not in model:
-        return None  # an image model
+    kind = EmbedContent if method == "predict" and "embedding" in model else _APIS.get(method)
+    if kind is None:
+        return None
     provider = "gcp.vertex_ai" if api.vertexai else "gcp.gemini"
     options = request_dict.get("generationConfig") or {}
     body = {**request_dict, "model": model, "stream": method.startswith("stream")}
     body |= {name: options[key] for key, name in _PARAMETERS.items() if key in options}
     if tier := request_dict.get("serviceTier"):
         body["service_tier"] = getattr(tier, "value", tier)
+    if (tools := request_dict.get("toolConfig")) and get(get(tools, "functionCallingConfig"), "mode") == "ANY":
+        body["tool_choice"] = "required"
     call: ModelCall
-    if method.endswith("enerateContent"):
+    if kind is GenerateContent:
         previous = latest_call.get()
         call = GenerateContent(body, provider, after=previous.step if previous and previous.ran_a_function else None)
         latest_call.set(call)
     else:
-        call = EmbedContent(body, provider)
+        call = kind(body, provider)
     return opened(adapter, call, body)
 
 
@@ -45,7 +58,8 @@ def _begin(api: Any, http_method: str, path: str, request_dict: Any, *rest: Any,
 def _receive(call: ModelCall, response: Any) -> None:
     call.finished = True
     try:
-        call.note_response(json.loads(response.body or "{}"))
+        if call.needs_body:
+            call.note_response(json.loads(response.body or "{}"))
     except json.JSONDecodeError:
         pass  # the client is about to say so
     finally:
@@ -112,6 +126,6 @@ PATCHES: list[AnyPatch] = [
     Patch(_API_CLIENT, "async_request", _async_request, _ARGUMENTS),
     Patch(_API_CLIENT, "request_streamed", _request_streamed, _ARGUMENTS),
     Patch(_API_CLIENT, "async_request_streamed", _async_request_streamed, _ARGUMENTS),
-    OnImport("google.genai._extra_utils", function_patches),
+    *FUNCTION_PATCHES,
     *common_patches(adapter, "gemini", "vertex_ai", "gcp.gemini", "gcp.vertex_ai", "gcp.gen_ai"),
 ]

@@ -31,8 +31,7 @@ class Reading:
         self._response_type, self._headers = type(response), getattr(response, "headers", None)
         weakref.finalize(self, end_call, adapter, call).atexit = False
         call.attempts.answers = []  # or the call would keep the response, and with it this object, alive
-        if call.owned:
-            call.span.when_abandoned(lambda span: call.end() if call.finished else None)
+        call.end_if_abandoned()
         self._closed = False
         self._chunks: list[bytes] = []
         self.last_chunks: deque[bytes] = deque(maxlen=16)
@@ -92,7 +91,8 @@ class Reading:
 
     def keep(self, chunk: bytes) -> bytes:
         """For bytes that the app takes itself, with no stream of the client's to parse them."""
-        self._chunks.append(chunk)
+        if self.call.needs_body:
+            self._chunks.append(chunk)
         if self.call.streamed:
             self.call.span.mark_item()
         return chunk

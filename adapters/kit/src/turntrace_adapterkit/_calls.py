@@ -1,5 +1,6 @@
 """One call through a model client, from its request to the end of its response."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,15 +10,16 @@ from turntrace_llm.pricing import COUNTS, provider_at
 
 from . import loops
 from ._attempts import Attempts
+from ._continuations import start_continuation
 from ._requests import first_token, is_frameworks, note_failure, open_request
 from ._runs import Run
 from ._steps import is_step
 from .loops import Step, ToolRef
-from .messages import capturing, get
+from .messages import Json, capturing, get, listed
 
-Json = dict[str, Any]
 _BILLS = "adapterkit.bills"
 _SUMMED = (*COUNTS, "reported_cost_usd")
+_IDENTITY = ("provider", "host", "operation", "response_id", "response_model", "service_tier", "speed")
 _PARAMETERS = {
     "temperature": ("gen_ai.request.temperature", float),
     "top_p": ("gen_ai.request.top_p", float),
@@ -30,8 +32,14 @@ class ModelCall:
 
     operation: str | None = None
     """For an API that is no chat, and so takes no part in turns."""
+    conversation_key = "messages"
+    """Where a request has its messages."""
+    needs_body = True
+    """Whether there is anything to learn from a response's bytes."""
     finished = False
     """The model has said all that it will, so a stream that is closed now was not cut short."""
+    paused = False
+    """The model has stopped before the end of its answer, and goes on if it is sent the conversation again."""
     failure: str | None = None
     """A failure that the response reports without the client raising."""
     has_content = False
@@ -49,6 +57,9 @@ class ModelCall:
         self.step: Step | None = None
         self._identity: Json = {}
         self._bill: list[Json] = []
+        self._written: Sequence[Json] = ()  # the bill as it stood when the span around the call ended
+        conversation = body.get(self.conversation_key)
+        self._conversation = [conversation] if isinstance(conversation, str) else listed(conversation)
         self.last_event_at: int | None = None
         # A live request around us is this same call, as a framework or the app sees it. They end it.
         around = open_request()
@@ -136,22 +147,33 @@ class ModelCall:
             self.span.set_attributes(parameters)
         if "service_tier" in body or "speed" in body:
             self.note(service_tier=body.get("service_tier"), speed=body.get("speed"))  # the response has the last word
+        if self.step and (choice := body.get("tool_choice")):
+            self.step.is_forced = "auto" not in (choice, get(choice, "type"), get(choice, "mode"))
         if self.capturing:
             self.span.set(**{name: value for name, value in self.inputs(body).items() if value})
 
     def note_response(self, response: Any) -> None:
+        if self.span.outcome:
+            self._outlive_span()
         self.finished = True
         self.read(response)
         if self.capturing:
             self.span.set(output_messages=self.outputs(response) or None)
 
     def note_event(self, event: Any) -> None:
+        if self.span.outcome:
+            self._outlive_span()
         self.span.mark_item()
         if self.capturing:
             self.events.append(event)
         self.read_event(event)
         if self.finished:
             self.last_event_at = self.span.now()
+
+    def end_if_abandoned(self) -> None:
+        """A whole answer whose stream is never closed has completed all the same."""
+        if self.owned:
+            self.span.when_abandoned(lambda span: self.end() if self.finished else None)
 
     def end_of_stream(self) -> None:
         if self.is_cut_short():
@@ -168,6 +190,8 @@ class ModelCall:
         try:
             if not self._bill:
                 self._name_provider()
+            if self._written and self._bill:
+                self.span.set(**_not_yet_written(self._bill, self._written))
             if events:
                 self.span.set(output_messages=self.outputs(self.assemble(events)) or None)
         finally:
@@ -186,15 +210,33 @@ class ModelCall:
             self.span.end(at=self.last_event_at)  # the app may run its tools before it closes the stream
         else:
             self.span.end("cancelled")
+        conversation, self._conversation = self._conversation, ()
         if self.step:
+            if exception or self.failure or self.paused:
+                self.step.left_unfinished(conversation)
             self.step.end(exception or self.failure, since)
 
+    def _outlive_span(self) -> None:
+        """The app has ended its own request before reading the response, so the rest is that span's continuation."""
+        ended = self.span
+        if self.owned or is_frameworks(ended):
+            return
+        known = {name: ended.fields.get(name) for name in _IDENTITY}
+        self.span = llm_request(ended.fields.get("model"), parent=ended, **known)
+        start_continuation(self.span, ended)
+        if ended.fields.get("cost_source") == "app":
+            self.span.set(cost_usd=0.0)  # the app has said what the whole call costs
+        self.owned, self._written, self._bill = True, self._bill, []
+        self.end_if_abandoned()
+        if self.step:
+            self.step.start(self.span)
+
     def _start(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> Span:
-        if self.operation is None:
-            self.step = loops.begin(self.results(body), after)
-        parent = self.step.parent if self.step else None
-        span = llm_request(self.model, provider, parent=parent, host=host, operation=self.operation)
-        return self.step.start(span) if self.step else span.start()
+        request = functools.partial(llm_request, self.model, provider, host=host, operation=self.operation)
+        if self.operation is not None:
+            return loops.start_side_request(lambda parent: request(parent=parent))
+        self.step = loops.begin(self.results(body), after, self._conversation)
+        return self.step.start(request(parent=self.step.parent)) if self.step else request().start()
 
     def _join(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> None:
         span = self.span
@@ -218,10 +260,18 @@ class ModelCall:
             self.span.set(provider=provider_at(f"https://{host}{url.path if url else '/'}"))
 
 
-def _as_one(parts: list[Json]) -> Json:
+def _as_one(parts: Sequence[Json]) -> Json:
     """The fields for a request that is billed in these parts."""
     fields: Json = {"billed_parts": [{k: v for k, v in part.items() if k != "response_id"} for part in parts]}
     for name in _SUMMED:
         if counts := [part[name] for part in parts if part.get(name) is not None]:
             fields[name] = sum(counts)
     return fields
+
+
+def _not_yet_written(bill: list[Json], written: Sequence[Json]) -> Json:
+    """The fields of a continuation, which holds only what was added since the span before it."""
+    whole, before = _as_one(bill), _as_one(written)
+    added = {name: whole[name] - before.get(name, 0) for name in _SUMMED if name in whole}
+    was_priced = "output_tokens" in before
+    return added if was_priced else {**added, "billed_parts": whole["billed_parts"]}

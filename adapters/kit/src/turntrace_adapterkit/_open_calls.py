@@ -3,9 +3,7 @@
 import os
 import threading
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 # Nothing blocks while it is held, so greenlets cannot meet in it. A finalizer may enter it a second time.
 _lock = threading.RLock()
@@ -45,6 +43,9 @@ class OpenCalls[T]:
 
     def __len__(self) -> int:
         return len(self._calls)
+
+    def __contains__(self, answer: T) -> bool:
+        return answer in self._calls
 
     def add(self, answer: T, calls: Sequence[ToolRef]) -> None:
         with _lock:

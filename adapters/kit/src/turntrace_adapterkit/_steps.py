@@ -1,20 +1,21 @@
 """One model call of a loop, and what can be inferred once the results of its tools come back."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from turntrace import Span
 from turntrace_tools import tool
 
 from ._open_calls import OpenCalls, ToolRef
-from ._other_tracers import mark_as_same_call
+from ._other_tracers import CallSite
+from .messages import get
 
 MAX_WAITING = 4096
 """How many answers may wait for their tools' results. Beyond that, the oldest is taken as never answered."""
 INFERRED = "turntrace.inferred"
-_REAL_TOOLS, _LATEST = "loops.real_tools", "loops.latest"
+REAL_TOOLS = "loops.real_tools"
+_LATEST = "loops.latest"
 _IS_STEP = "loops.is_step"
 _MAX_REAL_TOOLS = 256
 
@@ -22,21 +23,27 @@ _MAX_REAL_TOOLS = 256
 class Step:
     """Call `start` with the request's span, `answered` when the answer is whole, and `end` when that span has ended."""
 
-    def __init__(self, holder: Span, waiting: OpenCalls[Step], is_inferred: bool = False) -> None:
+    def __init__(self, holder: Span, waiting: OpenCalls[Step], site: CallSite | None = None) -> None:
+        """Only the steps of an inferred turn have a `site`."""
         self.holder = holder
         """The inferred turn, or else the app's own turn or subagent."""
-        self.parent = holder if is_inferred else None
+        self.parent = holder if site else None
         """What to give as the `parent` of the request, and of a tool that is known to be this answer's."""
         self.calls: Sequence[ToolRef] = ()
         """The calls whose results it waits for."""
         self.is_doubtful = False
         """Results that fit it fitted another step too, so nothing more is inferred about it."""
+        self.is_forced = False
+        """The request made the model call a tool. That is how apps ask for structured output, which no tool follows."""
+        self.site = site
         self._waiting = waiting
+        self._unfinished: int | None = None  # the hash of a conversation that got no whole answer
+        self._side_request: Span | None = None
         self._request = holder  # until `start`
         self._resolved: Sequence[ToolRef] = ()  # the calls whose results its request carries
         self._answered_at = self._own_time = 0
-        holder.state.setdefault(_REAL_TOOLS, ())  # from now on they are noted
-        if is_inferred:
+        holder.state.setdefault(REAL_TOOLS, ())  # from now on they are noted
+        if site:
             holder.state[_LATEST] = self
 
     def follow(self, previous: Step, results: Sequence[ToolRef], at: int | None) -> None:
@@ -46,8 +53,8 @@ class Step:
     def start(self, request: Span) -> Span:
         self._request = request.start()
         request.state[_IS_STEP] = True
-        if self.parent:
-            mark_as_same_call(request)
+        if self.site:
+            self.site.mark_same_call(request)
         return request
 
     def answered(self, calls: Sequence[ToolRef]) -> None:
@@ -70,6 +77,24 @@ class Step:
         if not self.calls:
             self._end_turn(error)
 
+    def left_unfinished(self, conversation: Sequence[Any]) -> None:
+        """The call failed or the model paused, so the app may send this conversation again."""
+        if self.site and conversation:
+            self._unfinished = _hash_of(conversation)
+
+    def is_repeated_by(self, conversation: Sequence[Any], site: CallSite) -> bool:
+        """Whether a request tries this one again, or asks the model to go on from its pause."""
+        if self._unfinished is None or self.calls or not self._is_recent_at(site):
+            return False
+        return self._unfinished == _hash_of(conversation)
+
+    def is_running_tools_at(self, site: CallSite) -> bool:
+        return self in self._waiting and not (self.is_doubtful or self.is_forced) and self._is_recent_at(site)
+
+    def add_side_request(self, request: Span) -> None:
+        """One of its tools has made a call that is no chat. The turn lasts at least until that has ended."""
+        self._side_request = request
+
     def give_up(self) -> None:
         """If it is waiting for results, take it that they never come."""
         if self._waiting.remove(self):
@@ -81,9 +106,13 @@ class Step:
 
     def is_stale(self) -> bool:
         """Whether it is doubtful, and so old that its results can no longer be expected."""
-        if not self.is_doubtful:
-            return False
-        idle_seconds = (self._request.now() - self._answered_at) / 1e9
+        return self.is_doubtful and self._has_expired()
+
+    def _is_recent_at(self, site: CallSite) -> bool:
+        return self.site is not None and self.site.around == site.around and not self._has_expired()
+
+    def _has_expired(self) -> bool:
+        idle_seconds = (self._request.now() - (self._answered_at or self._request.end_time)) / 1e9
         config = self._request.config
         return not config.in_force or idle_seconds > config.settings["ttl_seconds"]
 
@@ -92,7 +121,7 @@ class Step:
         request = self._request
         if self.calls is self._resolved:
             return  # they were written before the attempt that failed
-        real = [span for span in list(self.holder.state[_REAL_TOOLS]) if span.start_time >= request.start_time]
+        real = [span for span in list(self.holder.state[REAL_TOOLS]) if span.start_time >= request.start_time]
         parent = request.parent if request.parent and not request.parent.outcome else self.holder
         for call in _without_real_spans(_with_results(self.calls, results), real):
             span = tool(call.name or "tool", call.id, parent=parent)
@@ -106,9 +135,11 @@ class Step:
             return
         # A turn that waited has not kept the exception, which holds the app's frames.
         error = (error or "Its last model call failed") if request.outcome == "failed" else None
-        ends = [span.end_time or turn.now() for span in list(turn.state[_REAL_TOOLS])]
+        end = request.end_time or self._answered_at
+        for span in filter(None, (*turn.state[REAL_TOOLS], self._side_request)):
+            end = max(end, span.end_time or turn.now())
         turn.state.pop(_LATEST, None)
-        turn.end(request.outcome or "completed", error, at=max([request.end_time or self._answered_at, *ends]))
+        turn.end(request.outcome or "completed", error, at=end)
 
 
 def is_step(request: Span) -> bool:
@@ -116,17 +147,24 @@ def is_step(request: Span) -> bool:
     return _IS_STEP in request.state
 
 
-def note_real_tool(span: Span) -> None:
-    holder = span.scope or span.parent
-    if holder and INFERRED not in span.state and _REAL_TOOLS in holder.state:
-        if not holder.state[_REAL_TOOLS]:
-            holder.state[_REAL_TOOLS] = deque(maxlen=_MAX_REAL_TOOLS)
-        holder.state[_REAL_TOOLS].append(span)
+def note_real_tool(holder: Span, span: Span) -> None:
+    if INFERRED not in span.state:
+        if not holder.state[REAL_TOOLS]:
+            holder.state[REAL_TOOLS] = deque(maxlen=_MAX_REAL_TOOLS)
+        holder.state[REAL_TOOLS].append(span)
 
 
 def end_if_unanswered(turn: Span) -> None:
     if step := turn.state.get(_LATEST):
         step.give_up()
+
+
+def _hash_of(conversation: Sequence[Any]) -> int:
+    """Without what the model has said since it was last spoken to."""
+    messages = list(conversation)
+    while messages and get(messages[-1], "role") in ("assistant", "model"):
+        messages.pop()
+    return hash(repr(messages))
 
 
 def _with_results(calls: Sequence[ToolRef], results: Sequence[ToolRef]) -> list[ToolRef]:

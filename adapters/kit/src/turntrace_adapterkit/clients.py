@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import turntrace
 import wrapt
@@ -13,7 +13,7 @@ from ._attempts import TRANSPORT_PATCHES, Attempts
 from ._bodies import Body, Reading, end_call, stream_patches
 from ._calls import ModelCall
 from ._events import Event, parse_events
-from ._quieting import goes_elsewhere, is_idle, quiet_official_instrumentor
+from ._quieting import is_idle, quiet_official_instrumentor
 from ._requests import noted_failure
 from .patching import AnyPatch, OnImport, Patch
 
@@ -25,7 +25,6 @@ __all__ = [
     "Reading",
     "common_patches",
     "end_call",
-    "goes_elsewhere",
     "is_idle",
     "is_tracing",
     "json_of",
@@ -34,8 +33,6 @@ __all__ = [
     "parse_events",
     "sending",
 ]
-
-Call = TypeVar("Call", bound=ModelCall)
 
 
 def common_patches(adapter: Adapter, *providers: str) -> list[AnyPatch]:
@@ -94,7 +91,7 @@ class Client:
         """Whom this kind of client is made for."""
         raise NotImplementedError
 
-    def prepare(self, call: ModelCall, client: Any, options: Any) -> None:
+    def prepare(self, client: Any, options: Any) -> None:
         """Called before a traced request is sent."""
 
     def other_request(self, options: Any) -> ModelCall | None:
@@ -137,7 +134,7 @@ class Client:
         if (call := opened(self.adapter, api(body, self.provider(client), client.base_url.host), body)) is None:
             return None
         try:
-            self.prepare(call, client, options)
+            self.prepare(client, options)
         except Exception as error:
             self.adapter.failed(error, "prepare")
         if callable(parse := options.post_parser):

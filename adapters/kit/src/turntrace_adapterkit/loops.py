@@ -1,22 +1,24 @@
 """A loop on a model client is a turn. This module is the plugin `loops`.
 
 When an answer asks for tools and a later request ends with their results, both belong to one turn, and the time between
-them is the tools'. Only ids and names are read.
+them is the tools'. Only ids and names are read for that.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 import turntrace
 from turntrace import Config, Span, hookimpl
 
+from ._continuations import start_continuation
 from ._open_calls import OpenCalls, ToolRef
-from ._other_tracers import start_beside_model_call
+from ._other_tracers import CallSite
 from ._requests import open_request
-from ._steps import INFERRED, Step, end_if_unanswered, note_real_tool
+from ._steps import INFERRED, REAL_TOOLS, Step, end_if_unanswered, note_real_tool
 
-__all__ = ["Step", "ToolRef", "begin", "turn_waiting_for"]
+__all__ = ["Step", "ToolRef", "begin", "start_side_request", "turn_waiting_for"]
 
 _WAITING = "loops.waiting"
 
@@ -26,26 +28,41 @@ _waiting: OpenCalls[Step] = OpenCalls()
 _latest_here: ContextVar[Step | None] = ContextVar("turntrace-latest-step", default=None)
 
 
-def begin(results: Sequence[ToolRef], after: Step | None = None) -> Step | None:
+def begin(results: Sequence[ToolRef], after: Step | None = None, conversation: Sequence[Any] = ()) -> Step | None:
     """The step for a chat request that is about to be sent and ends with these results, or None if loops are off.
 
-    `after` is the step whose calls the results answer, for a caller that knows it.
+    `after` is the step whose calls the results answer, for a caller that knows it. `conversation` is the request's
+    messages, by which it is known as a repeat of one that was left unfinished.
     """
     if _config is None or not _config.in_force or _config.providers.tracer is None:
         return None
     around = _enclosing_work()
-    waiting = _waiting if around is None else around.state.setdefault(_WAITING, OpenCalls())
+    if around is not None and _WAITING not in around.state:
+        around.state.setdefault(_WAITING, OpenCalls())  # other threads may be here too
+    waiting = _waiting if around is None else around.state[_WAITING]
     previous = _claim(waiting, results, after) if results else None
     if around is not None:
         step = Step(around, waiting)
     else:
-        turn = previous.holder if previous else _start_turn()
-        step = Step(turn, waiting, is_inferred=True)
+        site = CallSite()
+        step = Step(previous.holder if previous else _start_turn(site, conversation), waiting, site)
         _latest_here.set(step)
     if previous:
         request = open_request()  # another layer may have started the request's span already
         step.follow(previous, results, request.start_time if request else None)
     return step
+
+
+def start_side_request(make: Callable[[Span | None], Span]) -> Span:
+    """Start a request that is no chat, given its parent. Between an answer and its results, a tool has made it."""
+    step = _latest_here.get()
+    if step is None or _enclosing_work() is not None or not step.is_running_tools_at(site := CallSite()):
+        return make(None).start()
+    request = make(step.parent).start()
+    request.set_attribute(INFERRED, True)
+    site.mark_same_call(request)
+    step.add_side_request(request)
+    return request
 
 
 def turn_waiting_for(call: ToolRef) -> Span | None:
@@ -64,9 +81,13 @@ def _enclosing_work() -> Span | None:
     return here.scope or (None if here.outcome else here)
 
 
-def _start_turn() -> Span:
-    turn = turntrace.interaction()
-    start_beside_model_call(turn)
+def _start_turn(site: CallSite, conversation: Sequence[Any]) -> Span:
+    """A turn whose call failed has been written, as nobody knew that the app would try again. A retry continues it."""
+    turn, latest = turntrace.interaction(), _latest_here.get()
+    if latest and latest.is_repeated_by(conversation, site):
+        start_continuation(turn, latest.holder)
+    else:
+        site.start_turn(turn)
     turn.set_attribute(INFERRED, True)
     turn.when_abandoned(end_if_unanswered)
     return turn
@@ -102,13 +123,15 @@ def turntrace_configure(config: Config) -> None:
 @hookimpl
 @turntrace.only_for(lambda span_type: span_type.name == "tool")
 def turntrace_span_start(span: Span) -> None:
-    note_real_tool(span)
+    holder = span.scope or span.parent
+    if holder and REAL_TOOLS in holder.state:  # only where a client has made a call
+        note_real_tool(holder, span)
 
 
 @hookimpl
 def turntrace_orphan_parent(span: Span) -> Span | None:
     """A real tool span outside any turn joins the inferred turn that is waiting for that tool."""
-    if span.type.name != "tool":
+    if span.type.name != "tool" or not _waiting:
         return None
     return turn_waiting_for(ToolRef.of(span.fields.get("call_id"), span.fields.get("name")))
 

@@ -132,6 +132,18 @@ class Embeddings(LiteLLMCall, apis.Embeddings):
     pass
 
 
+class Images(LiteLLMCall, apis.Images):
+    pass
+
+
+class Speech(LiteLLMCall, apis.Speech):
+    pass
+
+
+class Transcriptions(LiteLLMCall, apis.Transcriptions):
+    pass
+
+
 class Messages(LiteLLMCall, apis.Messages):
     _unread = b""
 

@@ -11,12 +11,20 @@ from turntrace_adapterkit.clients import Reading, common_patches, end_call, is_t
 from turntrace_adapterkit.patching import AnyPatch, Function, OnImport, Patch
 
 from ._adapter import adapter
-from ._calls import Chat, Completions, Embeddings, LiteLLMCall, Messages, Responses
+from ._calls import Chat, Completions, Embeddings, Images, LiteLLMCall, Messages, Responses, Speech, Transcriptions
 from ._streams import proxy_for
 
 _RUNNING = "litellm.running"
 # With one of these, a plain function returns the coroutine of its async twin.
-_ASYNC_FLAGS = ("acompletion", "aembedding", "aresponses", "atext_completion")
+_ASYNC_FLAGS = (
+    "acompletion",
+    "aembedding",
+    "aimg_generation",
+    "aresponses",
+    "aspeech",
+    "atext_completion",
+    "atranscription",
+)
 _wrappers: dict[Function, Function] = {}
 
 
@@ -151,6 +159,9 @@ PATCHES: list[AnyPatch] = [
     *_both(litellm, "text_completion", Completions, "prompt", "model"),
     *_both(litellm, "responses", Responses, "input", "model"),
     *_both(litellm, "embedding", Embeddings, "model", "input"),
+    *_both(litellm, "image_generation", Images, "prompt", "model"),
+    *_both(litellm, "speech", Speech, "model"),
+    *_both(litellm, "transcription", Transcriptions, "model"),
     OnImport("litellm.router", _router),
     OnImport("litellm.anthropic_interface.messages", _messages),
     OnImport("litellm.caching.caching", _cache),

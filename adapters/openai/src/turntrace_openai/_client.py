@@ -4,11 +4,23 @@ from typing import Any
 
 import openai
 from turntrace_adapterkit import Adapter
-from turntrace_adapterkit.apis import Chat, Completions, Decisions, Embeddings, Responses
+from turntrace_adapterkit.apis import (
+    Chat,
+    Completions,
+    Decisions,
+    Embeddings,
+    Images,
+    Responses,
+    Speech,
+    Transcriptions,
+    Videos,
+)
 from turntrace_adapterkit.clients import Client, ModelCall
 from turntrace_adapterkit.patching import AnyPatch
 
 from . import _background
+
+_AZURE = (openai.AzureOpenAI, openai.AsyncAzureOpenAI)
 
 
 class _OpenAI(Client):
@@ -20,10 +32,14 @@ class _OpenAI(Client):
         "/embeddings": Embeddings,
         "/responses": Responses,
         "/responses/compact": Responses,
+        "/audio/speech": Speech,
+        **dict.fromkeys(("/audio/transcriptions", "/audio/translations"), Transcriptions),
+        **dict.fromkeys(("/images/generations", "/images/edits", "/images/variations"), Images),
+        **dict.fromkeys(("/videos", "/videos/edits", "/videos/extensions"), Videos),
     }
 
     def provider(self, client: Any) -> str:
-        return "azure.ai.openai" if isinstance(client, openai.AzureOpenAI | openai.AsyncAzureOpenAI) else "openai"
+        return "azure.ai.openai" if isinstance(client, _AZURE) else "openai"
 
     def other_request(self, options: Any) -> ModelCall | None:
         return _background.take(options.url)

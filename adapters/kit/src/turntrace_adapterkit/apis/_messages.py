@@ -11,6 +11,7 @@ from ..clients import json_of
 from ..messages import Json, fields_of, get, listed
 
 _DELTAS = {"text": "text", "thinking": "thinking", "partial_json": "input"}
+_PAUSES = ("pause_turn", "compaction")
 # A refusal before any output reports its tokens, but is billed only in the other categories.
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 
@@ -120,6 +121,7 @@ class Messages(ModelCall):
         self._report(parts or self._parts(end, self._usage))
         if reason := get(end, "stop_reason"):
             self.span.set(finish_reasons=(reason,))
+            self.paused = reason in _PAUSES
             self.note_answer(self._calls)
 
     def _report(self, parts: list[Json]) -> None:

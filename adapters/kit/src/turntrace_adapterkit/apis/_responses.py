@@ -16,6 +16,7 @@ _MAX_RESULTS = 256
 
 
 class Responses(ModelCall):
+    conversation_key = "input"
     pending_id: str | None = None
     """The id of a response that the server is still working on in the background."""
 
