@@ -245,6 +245,25 @@ def test_a_process_that_is_not_forked_keeps_its_parent_and_a_pools_worker_does_n
     assert (of_the_process, of_the_pool) == (parent, "None None")
 
 
+def test_tracing_can_begin_in_a_thread_that_outlives_the_main_script(python):
+    done = python("""
+    import threading
+
+    def late():
+        threading.main_thread().join()
+        import turntrace
+        from opentelemetry.sdk import resources, trace
+
+        turntrace.configure(tracer_provider=trace.TracerProvider(resource=resources.Resource({})))
+        with turntrace.interaction() as turn:
+            print(turn.on)
+
+    threading.Thread(target=late).start()
+    """)
+
+    assert (done.stdout, done.stderr) == ("True\n", "")
+
+
 def test_a_thread_that_is_given_a_context_keeps_it(python):
     done = python(f"""
     {IN_MEMORY}

@@ -5,10 +5,11 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import Context as PythonContext
 from types import FrameType
 from typing import Any
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from .._context import LABELS, OTEL_SPAN, SPAN, Context, get_context, run_in, set_context
 from .._forks import after_fork
@@ -78,8 +79,13 @@ def _caller() -> FrameType | None:
 
 
 def _patch_threads(_: object) -> None:
+    _patch_thread_start()
+    with suppress(RuntimeError):  # once the main thread has ended, the pools cannot be imported, nor used
+        _patch_thread_pools()
+
+
+def _patch_thread_pools() -> None:
     submit: Callable[..., Any] = ThreadPoolExecutor.submit
-    start = threading.Thread.start
 
     @functools.wraps(submit)
     def submit_in_context(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -88,6 +94,12 @@ def _patch_threads(_: object) -> None:
             return submit(pool, function, *args, **kwargs)
         # The job gets this context, and a thread that the pool starts for it gets none.
         return run_in(Context(), submit, pool, run_in, get_context(), function, *args, **kwargs)
+
+    ThreadPoolExecutor.submit = submit_in_context  # type: ignore[method-assign]
+
+
+def _patch_thread_start() -> None:
+    start = threading.Thread.start
 
     @functools.wraps(start)
     def start_in_context(thread: threading.Thread) -> None:
@@ -105,7 +117,6 @@ def _patch_threads(_: object) -> None:
             thread.run = run_inside  # type: ignore[method-assign]
         start(thread)
 
-    ThreadPoolExecutor.submit = submit_in_context  # type: ignore[method-assign]
     threading.Thread.start = start_in_context  # type: ignore[method-assign, assignment]
 
 

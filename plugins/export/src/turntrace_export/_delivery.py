@@ -54,6 +54,7 @@ class Delivery:
         self._weight_in = self._weight_out = 0  # two counters, since `add` takes no lock
         self._flight: _Flight | None = None
         self._last_tick = 0.0
+        self._send_up_to = 0.0  # what was handed over later waits for a full batch: each request is dear
         self._lock = RLock()
         self._wake = Wakeup()
         self._is_running = self._is_sending = False
@@ -75,7 +76,7 @@ class Delivery:
         for bundle in self._bundles(spans, time.monotonic()):
             self._queue.append(bundle)
             self._weight_in += bundle.weight
-        if self._weight_in - self._weight_out >= self._batch_size:
+        if self._has_a_full_batch():
             self._wake.set()
 
     def write(self, *, is_tick: bool = False, everything: bool = False) -> None:
@@ -91,7 +92,7 @@ class Delivery:
             if is_tick:
                 self._last_tick = now
         if self._queue or self._backlog:
-            self._wake.set()
+            self._send_all()
 
     def flush(self, seconds: float) -> None:
         """Wait while the endpoint keeps taking spans. Then put the rest on disk, also if Ctrl-C cuts the wait short."""
@@ -118,11 +119,18 @@ class Delivery:
         # A single failure may be a connection that had gone stale, so it is worth one more attempt.
         max_failures = max(endpoint.failures, 1)
         endpoint.skip_backoff()
-        self._wake.set()
         while self._has_work() and endpoint.failures <= max_failures and (now := time.monotonic()) < deadline:
             if endpoint.seconds_waiting > patience or endpoint.retry_at - now > patience:
                 break
+            self._send_all()
             time.sleep(0.002)
+
+    def _send_all(self) -> None:
+        self._send_up_to = time.monotonic()
+        self._wake.set()
+
+    def _has_a_full_batch(self) -> bool:
+        return self._weight_in - self._weight_out >= self._batch_size
 
     def _has_work(self) -> bool:
         # No lock is taken, as a disk may hang. Spans move only while `_is_sending`, or from the queue to the backlog.
@@ -148,6 +156,8 @@ class Delivery:
             if not self._queue:
                 return False
             since = self._queue[0].since
+            if since > self._send_up_to and not self._has_a_full_batch():
+                return False
             flight = self._flight = _Flight(self._dequeue(float("inf"), self._batch_size), since)
         receipt = self._offer(flight.spans)
         with self._lock:
