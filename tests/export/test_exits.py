@@ -403,3 +403,20 @@ def test_a_handler_that_is_set_after_tracing_began_on_another_thread_decides_alo
 def test_os_exit_keeps_the_spans_of_a_child_that_was_forked_before_tracing_began(box):
     box.run("if os.fork() == 0:\n    configure()\n    tool('job').end()\n    os._exit(0)\nos.wait()")
     assert labels(box.spans()) == ["job"]
+
+
+@pytest.mark.parametrize("has_a_thread", [False, True])
+def test_python_warns_of_a_fork_only_for_the_applications_own_threads(box, has_a_thread):
+    result = box.run(
+        f"""
+        import threading
+        configure()
+        tool("starts our threads").end()
+        if {has_a_thread}:
+            threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        if os.fork() == 0:
+            os._exit(0)
+        os.wait()
+        """
+    )
+    assert ("multi-threaded" in result.stderr) == has_a_thread

@@ -296,3 +296,9 @@ def test_a_processor_that_the_application_adds_to_our_provider_gets_the_spans(bo
         """
     )
     assert labels(box.spans()) == ["bash", "open"]
+
+
+def test_all_three_signals_are_sent_when_every_import_is_lazy(box, collector):
+    code = "configure()\nwith interaction():\n    llm_request('gpt-4o').end()\n    hook('Stop').end()"
+    assert box.run(code, PYTHON_LAZY_IMPORTS="all", **collector.env).stderr == ""
+    assert len(collector.spans) == 3 and collector.records and collector.taken["metrics"]

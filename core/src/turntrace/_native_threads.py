@@ -4,10 +4,14 @@ Background work must not become a greenlet: it would stall while the agent compu
 """
 
 import importlib.util
+import os
 import signal
 import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.machinery import BuiltinImporter, ModuleSpec
 from typing import Any
 
@@ -15,9 +19,12 @@ from typing import Any
 native_threads: Any = importlib.util.module_from_spec(ModuleSpec("_thread", BuiltinImporter))  # type: ignore[arg-type]
 BuiltinImporter.exec_module(native_threads)
 
+_FORK_WARNING = r"This process \(pid=\d+\) is multi-threaded, use of fork"
+
 
 def start_native_thread(work: Callable[[], object]) -> bool:
     """Start a daemon thread with an empty context. Return False if no more can start, as when Python exits."""
+    _watch_forks()
     with suppress(RuntimeError), _signals_blocked():
         native_threads.start_new_thread(work, ())
         return True
@@ -39,6 +46,18 @@ class Wakeup:
         """Return whether it was set, and clear it."""
         timeout = -1 if seconds is None else min(max(seconds, 0), native_threads.TIMEOUT_MAX)
         return bool(self._lock.acquire(timeout=timeout))
+
+
+@cache
+def _watch_forks() -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(before=_excuse_our_threads)
+
+
+def _excuse_our_threads() -> None:
+    """Python warns of a fork beside any thread, and `-W error` raises that. Ours survive a fork, and must not count."""
+    if threading.active_count() == 1:  # `threading` does not know of ours
+        warnings.filterwarnings("ignore", _FORK_WARNING, DeprecationWarning)
 
 
 @contextmanager

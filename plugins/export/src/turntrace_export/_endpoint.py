@@ -1,7 +1,6 @@
 """Where one signal goes: what became of each batch, and when the endpoint may be asked again."""
 
 import contextvars
-import importlib
 import importlib.util
 import os
 import random
@@ -12,24 +11,12 @@ from typing import Any, Protocol
 
 from opentelemetry import context
 
-from ._threads import RLock
+from ._late_imports import import_late, importing
 from ._variables import OtlpVariables
 lazy from ._answers import Answer, Verdict  # `load` imports it first, under the lock
 
 _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 0.4, 15
 _MAX_REFUSALS_IN_A_ROW = 32
-
-_importing = RLock()
-if hasattr(os, "register_at_fork"):  # a child would wait for ever on an import that another thread had begun
-    os.register_at_fork(
-        before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
-    )
-
-
-def import_late(name: str) -> Any:
-    """Import on a background thread. What sending needs takes longer to import than all of `configure()`."""
-    with _importing:
-        return importlib.import_module(name, __package__)
 
 
 class _Transport(Protocol):
@@ -144,7 +131,7 @@ class Endpoint:
     def _post_untraced(self, body: bytes) -> Answer:
         context.attach(context.set_value("suppress_instrumentation", True))  # our own requests make no spans
         if os.getpid() not in self._transports:
-            with _importing:  # a credential provider is imported here
+            with importing():  # a credential provider is imported here
                 if self.variables.is_grpc:
                     transport = import_late("._grpc").GrpcTransport
                 else:

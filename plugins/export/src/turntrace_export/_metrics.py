@@ -14,7 +14,8 @@ from opentelemetry.sdk import metrics as sdk
 from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMetricReader, MetricsData
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 
-from ._endpoint import Endpoint, import_late
+from ._endpoint import Endpoint
+from ._late_imports import import_late
 from ._output import Output
 from ._signals import SignalSender
 from ._threads import RLock

@@ -186,7 +186,7 @@ def _follow_handlers() -> None:
             _watcher.take_over()
         return before
 
-    signal.signal = set_handler  # type: ignore[assignment]
+    signal.signal = set_handler
 
 
 def on_another_thread(work: Callable[[], None]) -> None:
