@@ -117,6 +117,13 @@ def test_a_turn_has_its_calls_its_wait_its_hook_and_its_subagent(recording):
         assert turn["time_ms"][category] >= least
 
 
+def test_a_subagents_first_call_lasts_as_long_as_the_model_took(recording):
+    (turn,) = turns_of(recording, "whole")
+    first_call = children(children(children(turn)[5])[1])[0]
+    assert first_call["type"] == "llm_request"
+    assert first_call["duration_ms"] >= 90
+
+
 def test_the_apps_own_span_in_a_tool_is_inside_its_execution(recording):
     (turn,) = turns_of(recording, "whole")
     (execution,) = children(children(turn)[1])

@@ -10,6 +10,8 @@ from typing import Any
 
 import turntrace
 
+_BEFORE_A_CALL = ("user", "api-request")  # other entries may be written together with its answer
+
 
 @dataclass
 class PastCall:
@@ -35,12 +37,12 @@ def read_calls(path: object) -> dict[str, PastCall]:
                 if not (timestamp := entry.get("timestamp")):
                     continue
                 at = int(datetime.fromisoformat(timestamp).timestamp() * 1e9)
-                if entry.get("type") != "assistant":
+                if entry.get("type") in _BEFORE_A_CALL:
                     asked_at = at
-                elif (message := without_content(entry["message"]))["id"] in calls:  # one entry for each block
-                    calls[message["id"]].end, calls[message["id"]].message = at, message
-                else:
-                    calls[message["id"]] = PastCall(asked_at or at, at, message)
+                elif entry.get("type") == "assistant":  # one entry for each block
+                    message = without_content(entry["message"])
+                    call = calls.setdefault(message["id"], PastCall(asked_at or at, at, message))
+                    call.end, call.message = at, message
     except (OSError, ValueError) as error:  # the last line may be half written
         turntrace.reraise_interruption(error)
     return calls
