@@ -173,3 +173,13 @@ def test_a_name_that_the_library_lacks_is_found_missing_at_once_when_every_impor
     done = python(app + "import toy; print(toy.one(), adapter.on)", env={"PYTHON_LAZY_IMPORTS": "all"})
     assert done.stdout == "1 False\n"
     assert "does not fit" in done.stderr
+
+
+def test_a_function_fits_although_only_type_checkers_know_its_annotations():
+    class Agent:
+        def run(self, state: OnlyWhileTypeChecking):  # noqa: F821
+            pass
+
+    Patch(Agent, "run", lambda original: original, parameters=["state"]).check()
+    with pytest.raises(LookupError):
+        Patch(Agent, "run", lambda original: original, parameters=["other"]).check()

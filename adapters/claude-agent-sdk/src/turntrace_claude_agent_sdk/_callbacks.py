@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from turntrace import Span
+from turntrace_adapterkit.patching import function_name
 from turntrace_hooks import hook
 
 from ._agents import Call
 
-Answer = dict[str, Any]
+type Answer = dict[str, Any]
 
 
 class Pending(NamedTuple):
@@ -61,9 +62,9 @@ def hook_names(options: Any, registered: dict[str, Any] | None) -> dict[str, str
     """The name of the function behind each callback id. The SDK registers them in the order of the app's options."""
     names = {}
     for event, matchers in (registered or {}).items():
-        ids = [callback_id for matcher in matchers for callback_id in matcher["hookCallbackIds"]]
+        ids = [*matcher["hookCallbackIds"] for matcher in matchers]
         given = (getattr(options, "hooks", None) or {}).get(event) or ()
-        functions = [function for matcher in given for function in matcher.hooks]
+        functions = [*matcher.hooks for matcher in given]
         for callback_id, function in zip(ids, functions, strict=False):
-            names[callback_id] = getattr(function, "__name__", type(function).__name__)
+            names[callback_id] = function_name(function)
     return names

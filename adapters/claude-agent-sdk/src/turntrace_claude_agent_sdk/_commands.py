@@ -24,7 +24,7 @@ class Command(NamedTuple):
     def place(self, agents: list[Agent]) -> Pending:
         """Start its span: under its call if only one can be meant, or else under the agent."""
         event, _, subject = self.name.partition(":")
-        calls = [call for agent in agents for call in _next_calls(agent, subject, event)]
+        calls = [*_next_calls(agent, subject, event) for agent in agents]
         if len(calls) == 1:
             return running_hook(event, self.name, agents[0].span, calls[0], self.began)
         if event.startswith("Subagent"):

@@ -48,9 +48,8 @@ class Models:
         if not reason:
             counts.pop("output_tokens", None)
         self._seen_models.add(str(message.get("model")))
-        self._unexplained.subtract(
-            {name: counts[name] - span.fields.get(name, 0) for name in _TOTALS if name in counts}
-        )
+        for name in _TOTALS.keys() & counts.keys():
+            self._unexplained[name] -= counts[name] - span.fields.get(name, 0)
         span.set(
             response_id=message.get("id"),
             response_model=message.get("model"),

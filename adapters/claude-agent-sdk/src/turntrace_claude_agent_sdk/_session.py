@@ -14,7 +14,7 @@ from ._callbacks import Pending
 from ._commands import Command
 from ._models import Models
 
-Message = dict[str, Any]
+type Message = dict[str, Any]
 _NAME = "claude"
 _SUBAGENT_OUTCOMES = {"completed": "completed", "failed": "failed"}
 

@@ -1,7 +1,6 @@
 """Listening in on any `Transport`, which is where every message passes as soon as it is sent or has arrived."""
 
 import copy
-import inspect
 import json
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
@@ -9,7 +8,8 @@ from typing import Any
 
 import anyio
 from claude_agent_sdk import Transport
-from turntrace_adapterkit.patching import Function, Overrides
+from turntrace import Span
+from turntrace_adapterkit.patching import Function, Overrides, has_parameter
 
 from ._adapter import adapter
 from ._session import Session
@@ -104,7 +104,9 @@ async def _followed(tap: _Tap, messages: AsyncIterator[dict[str, Any]]) -> Async
             span = None
             if tap.session and message is not tap.last_read:
                 tap.last_read = message
-                span = await _received(tap.session, message)
+                if message.get("subtype") == "task_notification":
+                    await _read_transcript(tap.session, message)
+                span = _received(tap.session, message)
             if tap.options and _is_unasked(message, tap.options):
                 continue
             if span is None:
@@ -117,15 +119,18 @@ async def _followed(tap: _Tap, messages: AsyncIterator[dict[str, Any]]) -> Async
         raise
 
 
-async def _received(session: Session, message: dict[str, Any]) -> Any:
+@adapter.guarded
+def _received(session: Session, message: dict[str, Any]) -> Span | None:
+    return session.received(message)
+
+
+async def _read_transcript(session: Session, notification: dict[str, Any]) -> None:
     try:
-        if message.get("subtype") == "task_notification" and (agent := session.subagent_of(message)):
+        if agent := session.subagent_of(notification):
             agent.ended_at = agent.span.now()
-            agent.recorded = await anyio.to_thread.run_sync(read_calls, message.get("output_file"))
-        return session.received(message)
+            agent.recorded = await anyio.to_thread.run_sync(read_calls, notification.get("output_file"))
     except Exception as error:
-        adapter.failed(error, "reading a message")
-        return None
+        adapter.failed(error, "reading a transcript")
 
 
 def _is_unasked(message: dict[str, Any], options: Any) -> bool:
@@ -154,7 +159,7 @@ def _close(original: Function) -> Function:
 
 
 def _is_the_sdks_own(cls: type, method: Function) -> bool:
-    return method.__module__.startswith("claude_agent_sdk.") and "options" in inspect.signature(method).parameters
+    return method.__module__.startswith("claude_agent_sdk.") and has_parameter(method, "options")
 
 
 PATCHES = [

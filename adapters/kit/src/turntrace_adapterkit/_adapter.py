@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
+lazy from importlib import metadata
 
 import turntrace
-lazy import importlib_metadata
 lazy from packaging.specifiers import SpecifierSet
 
 from ._imports import importing_eagerly, when_imported
@@ -56,8 +56,8 @@ class Adapter:
 
     def _attach(self, patches: Callable[[], Iterable[AnyPatch]]) -> None:
         try:
-            version = importlib_metadata.version(self.distribution)
-        except importlib_metadata.PackageNotFoundError:
+            version = metadata.version(self.distribution)
+        except metadata.PackageNotFoundError:
             return  # the app's own module of the same name
         try:
             if not SpecifierSet(self.versions).contains(version, prereleases=True):

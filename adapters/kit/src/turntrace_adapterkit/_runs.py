@@ -13,7 +13,7 @@ from turntrace_tools import blocked_on_user, execution, tool
 
 from ._placement import agent_span, in_live_turn, launching_tool
 
-Error = BaseException | str | None
+type Error = BaseException | str | None
 """An exception, or the adapter's own fixed words. Never a tool's output, which is content."""
 
 

@@ -6,6 +6,7 @@ proxies: frameworks find out what a class overrides by comparing methods with `i
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
@@ -14,10 +15,10 @@ from weakref import WeakKeyDictionary
 
 import turntrace
 
-__all__ = ["AnyPatch", "Function", "OnImport", "Overrides", "Patch", "Wrap"]
+__all__ = ["AnyPatch", "Function", "OnImport", "Overrides", "Patch", "Wrap", "function_name", "has_parameter"]
 
-Function = Callable[..., Any]
-Wrap = Callable[[Function], Function]
+type Function = Callable[..., Any]
+type Wrap = Callable[[Function], Function]
 
 _made_by: WeakKeyDictionary[Function, Wrap] = WeakKeyDictionary()
 
@@ -39,7 +40,7 @@ class Patch:
             return
         function = _required(self.owner, self.name)
         for parameter in self.parameters:
-            if parameter not in inspect.signature(function).parameters:
+            if not has_parameter(function, parameter):
                 raise LookupError(f"{self.owner.__name__}.{self.name} has no parameter {parameter!r}")
 
     def apply(self) -> None:
@@ -84,7 +85,17 @@ class OnImport:
     patches: Callable[[Any], Iterable[AnyPatch]]
 
 
-AnyPatch = Patch | Overrides | OnImport
+type AnyPatch = Patch | Overrides | OnImport
+
+
+def function_name(function: object) -> str:
+    """A name for any callable that the app gives its framework."""
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def has_parameter(function: Function, name: str) -> bool:
+    # Evaluating the annotations would fail on a name that only type checkers see, and would run lazy imports.
+    return name in inspect.signature(function, annotation_format=Format.STRING).parameters
 
 
 def _required(owner: Any, name: str) -> Function:

@@ -25,7 +25,7 @@ def of_prompt(prompt: Any) -> list[Any] | None:
     if isinstance(prompt, str):
         return of_messages([prompt])
     is_batch = all(isinstance(item, list) for item in prompt)
-    return of_messages([message for item in prompt for message in item] if is_batch else prompt)
+    return of_messages([*messages for messages in prompt] if is_batch else prompt)
 
 
 def of_messages(messages: Iterable[Any]) -> list[Any] | None:

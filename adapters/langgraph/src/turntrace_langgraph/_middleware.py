@@ -14,7 +14,7 @@ from weakref import WeakSet
 import turntrace
 from langgraph.errors import GraphInterrupt
 from turntrace import Span
-from turntrace_adapterkit.patching import Function, OnImport, Overrides, Patch
+from turntrace_adapterkit.patching import Function, OnImport, Overrides, Patch, function_name
 from turntrace_hooks import hook
 
 from ._adapter import adapter
@@ -62,7 +62,7 @@ class _Visit:
             raise
 
 
-_Around = Callable[[_Visit], AbstractContextManager[Any]]
+type _Around = Callable[[_Visit], AbstractContextManager[Any]]
 
 
 @adapter.guarded
@@ -91,8 +91,7 @@ def _new_tool_node(original: Function) -> Function:
     def init(node: Any, /, *args: Any, **kwargs: Any) -> None:
         for keyword in ("wrap_tool_call", "awrap_tool_call"):
             if (function := kwargs.get(keyword)) and not (is_langchains(function) or hasattr(function, _OURS)):
-                name = getattr(function, "__name__", type(function).__name__)
-                around = functools.partial(_tool_call, name)
+                around = functools.partial(_tool_call, function_name(function))
                 kwargs[keyword] = _wrap(function, around, is_async=keyword == "awrap_tool_call")
         original(node, *args, **kwargs)
 

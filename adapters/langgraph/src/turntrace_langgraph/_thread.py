@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 _CHANNEL = "__turntrace__"
 # The calls to make on a checkpointer, each answered with its result: the same steps then serve sync and async runs.
-_Steps = Generator[tuple[Any, ...], Any]
+type _Steps = Generator[tuple[Any, ...], Any]
 
 
 class Pause(TypedDict):

@@ -20,7 +20,7 @@ def _patches() -> list[Any]:
     from . import _computers, _function_tools, _hooks, _models, _runner, _saved_state, _tool_lists
 
     parts = (_saved_state, _function_tools, _tool_lists, _computers, _hooks, _models, _runner)
-    return [patch for part in parts for patch in part.PATCHES]
+    return [*part.PATCHES for part in parts]
 
 
 @hookimpl

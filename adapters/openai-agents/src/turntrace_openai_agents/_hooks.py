@@ -40,7 +40,7 @@ def _method(event: str, method: Function) -> Function:
 def _guardrail(event: str, method: Function) -> Function:
     async def wrapper(guardrail: Any, /, *args: Any, **kwargs: Any) -> Any:
         run, running = AgentRun.here(), method(guardrail, *args, **kwargs)
-        del args, kwargs
+        del args, kwargs  # the framework keeps prompts out of the frames of a traceback, and so do we
         if not run:
             return await running
         with _span(run, event, _name(guardrail)) as span:

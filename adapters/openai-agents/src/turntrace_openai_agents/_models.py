@@ -58,7 +58,7 @@ def _capture(span: Span, asked: dict[str, Any], response: Any) -> None:
         system_instructions=messages.parts(asked.get("system_instructions")) or None,
         tool_definitions=messages.tools(tools) or None,
     )
-    if parts := [part for item in getattr(response, "output", ()) for part in messages.parts_of(item)]:
+    if parts := [*messages.parts_of(item) for item in getattr(response, "output", ())]:
         calls = any(part["type"] == "tool_call" for part in parts)
         span.set(output_messages=[messages.output(parts, "tool_call" if calls else "stop")])
 

@@ -12,7 +12,8 @@ from ._adapter import adapter
 from ._run import AgentRun, decide, proceed
 from ._stand_ins import Callback, EditorStandIn
 
-Describe = Callable[..., tuple[str, str | None, Any]]  # from a callback's arguments: the tool's name, call id and input
+# From a callback's arguments: the tool's name, the call's id and its input.
+type Describe = Callable[..., tuple[str, str | None, Any]]
 
 
 def _traced(trace: Function, describe: Describe) -> Function:

@@ -13,7 +13,7 @@ __all__: list[str] = []
 def _patches() -> list[Any]:
     from . import _agents, _built_in, _hooks, _models, _replay, _tools
 
-    return [patch for part in (_agents, _built_in, _hooks, _models, _replay, _tools) for patch in part.PATCHES]
+    return [*part.PATCHES for part in (_agents, _built_in, _hooks, _models, _replay, _tools)]
 
 
 @hookimpl

@@ -36,7 +36,7 @@ def _role(part: Any) -> str | None:
 
 
 def _parts(parts: Iterable[Any]) -> list[Json]:
-    return [converted for part in parts for converted in _part(part)]
+    return [*_part(part) for part in parts]
 
 
 def _part(part: Any) -> list[Json]:

@@ -10,7 +10,7 @@ from pydantic_ai import exceptions
 from pydantic_ai.capabilities import AbstractCapability, Hooks, PrepareTools, ProcessHistory
 from turntrace import Span
 from turntrace_adapterkit import ToolCall
-from turntrace_adapterkit.patching import Function, Overrides, Patch
+from turntrace_adapterkit.patching import Function, Overrides, Patch, function_name
 from turntrace_hooks import hook
 
 from . import _registered
@@ -35,7 +35,7 @@ def _class_name(capability: Any, *_: Any) -> str:
 
 
 def _named_by(field: str) -> Function:
-    return lambda capability, *_: _registered.function_name(getattr(capability, field, capability))
+    return lambda capability, *_: function_name(getattr(capability, field, capability))
 
 
 def _as_hook(event: str, name_of: Function, original: Function) -> Function:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.messages import ToolCallPart
-from turntrace_adapterkit.patching import Function, Patch
+from turntrace_adapterkit.patching import Function, Patch, function_name
 
 # For each `hooks.on` and event: the name of each function, and the tools that it is limited to.
 _seen: weakref.WeakKeyDictionary[Any, dict[str, list[tuple[str, Any]]]] = weakref.WeakKeyDictionary()
@@ -31,10 +31,6 @@ def name_of(hooks: Hooks[Any], event: str, call: ToolCallPart | None) -> str | N
         return hooks.id or "Hooks"
     functions = seen.get(event, ())
     return ", ".join(name for name, tools in functions if tools is None or (call and call.tool_name in tools)) or None
-
-
-def function_name(function: Any) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _note(on: Any, event: str, function: Any, tools: Any = None) -> None:

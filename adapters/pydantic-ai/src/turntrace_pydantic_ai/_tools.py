@@ -89,8 +89,8 @@ def _executes(cls: type, method: Function) -> bool:
     return not _passes_calls_on(cls) and (is_public or is_apps_own(cls, method))
 
 
-def _call_of(ctx: Any) -> ToolCall | None:
-    """The call that a toolset is about to execute, unless an outer toolset is executing it already."""
+def _call_of(name: Any = None, tool_args: Any = None, ctx: Any = None, *_: Any, **__: Any) -> ToolCall | None:
+    """From the arguments of `call_tool`: the call to execute, unless an outer toolset is executing it already."""
     run, here = current_run.get(), turntrace.current()
     if run is None or (here and here.type.name == "tool.execution"):
         return None
@@ -117,7 +117,7 @@ async def _execute(call: ToolCall, work: Any) -> Any:
 
 def _call_function(original: Function) -> Function:
     async def call_tool(self: Any, name: str, tool_args: Any, ctx: RunContext[Any], tool: Any) -> Any:
-        if (call := _call_of(ctx)) is None:
+        if (call := _call_of(ctx=ctx)) is None:
             return await original(self, name, tool_args, ctx, tool)
         if traced := _with_traced_function(tool, call):
             return await _execute(call, original(self, name, tool_args, ctx, traced))
@@ -148,7 +148,7 @@ def _call_through(original: Function) -> Function:
     """The app's wrapper around a toolset is a hook, with the execution inside it."""
 
     async def call_tool(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _call_of(args[2] if len(args) > 2 else kwargs.get("ctx"))) is None:
+        if (call := _call_of(*args, **kwargs)) is None:
             return await original(self, *args, **kwargs)
         with hook("call_tool", type(self).__name__, parent=call.span) as span:
             try:
@@ -162,7 +162,7 @@ def _call_through(original: Function) -> Function:
 
 def _call_elsewhere(original: Function) -> Function:
     async def call_tool(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _call_of(args[2] if len(args) > 2 else kwargs.get("ctx"))) is None:
+        if (call := _call_of(*args, **kwargs)) is None:
             return await original(self, *args, **kwargs)
         with _executing(call):
             return await _execute(call, original(self, *args, **kwargs))
