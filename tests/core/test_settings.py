@@ -284,3 +284,19 @@ def test_a_plugin_can_give_an_orphan_a_parent(traces):
     tool("mine").end(), tool("other").end(), turn.end()
 
     assert traces.tree() == "interaction\n  tool mine\ntool other"
+
+
+def test_a_hook_that_a_plugin_imports_lazily_is_called(python, tmp_path):
+    (tmp_path / "hooks.py").write_text(
+        "import turntrace\n@turntrace.hookimpl\ndef turntrace_span_end(span): print(span.type.name)"
+    )
+    (tmp_path / "plugin.py").write_text("lazy from hooks import turntrace_span_end")
+
+    done = python("""
+    import plugin, turntrace
+
+    turntrace.configure(plugins=[plugin])
+    turntrace.interaction().end()
+    """)
+
+    assert done.stdout == "interaction\n"

@@ -17,6 +17,9 @@ Writer = Literal["application", "anyone", "library"]
 _SAFE, _CONTENT = Rule.SAFE, Rule.CONTENT  # reading a module's name is several times quicker than an enum's member
 _NUMBERS = (int, float)
 
+libraries_keys: set[str] = set()
+"""The keys that a library was seen to set on our spans. A span may outlive a configuration, so these do too."""
+
 
 @dataclass(slots=True)
 class Policy:
@@ -85,7 +88,10 @@ class AttributeGate:
             return True
         if self._writer == "library":
             return False
-        return key in policy.application_keys or not policy.key_rules.is_another_librarys(key)
+        if key in policy.application_keys:
+            return True
+        is_a_librarys = key in libraries_keys or len(libraries_keys) >= MAX_CACHED  # past the limit, any may be
+        return not (is_a_librarys or policy.key_rules.is_another_librarys(key))
 
     def _by_rule(self, key: str, value: Any, rule: Rule) -> Any:
         policy = self._policy

@@ -6,12 +6,12 @@ from typing import Any
 from .._setting import Setting
 from .._warnings import warn_once
 from . import _urls
-from ._attribute_gate import AttributeGate, Policy
+from ._attribute_gate import AttributeGate, Policy, libraries_keys
 from ._content import Redactors, capture
 from ._credentials import without_credentials
 from ._errors import ErrorGate
 from ._keys import KeyRules, Rule
-from ._values import WITHHELD, CutContent, Gated, sanitize
+from ._values import MAX_CACHED, WITHHELD, CutContent, Gated, sanitize
 
 _MAX_NAME_CHARS = 1024
 _MAX_MENTIONED = 20
@@ -60,6 +60,13 @@ class Gate:
         self._policy.key_rules.add(rules)
         for gate in self.of_the_application, self.on_our_spans, self.of_libraries:
             gate.forget_rules()
+
+    def distrust(self, keys: Iterable[object]) -> None:
+        """A library has set these keys on one of our spans. From now on they are judged as a library's there too."""
+        for key in keys:
+            if isinstance(key, str) and key not in libraries_keys and len(libraries_keys) < MAX_CACHED:
+                libraries_keys.add(key)
+                self.on_our_spans.forget_rules()
 
     def content(self, key: str, value: Any) -> str | None:
         """A prompt, arguments or a result, as JSON."""

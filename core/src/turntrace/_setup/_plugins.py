@@ -35,6 +35,9 @@ def hooks_of(plugins: Mapping[str, object]) -> Hooks:
     manager.add_hookspecs(_hookspecs)
     for name, plugin in plugins.items():
         try:
+            for attribute in dir(plugin):
+                if attribute.startswith("turntrace_"):
+                    getattr(plugin, attribute)  # pluggy would pass over a hook that is still a lazy import
             manager.register(plugin, name)
         except Exception as error:
             reraise_interruption(error)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from opentelemetry.sdk.trace import ReadableSpan
 from turntrace import Config, Wakeup, report_failure, reraise_interruption, start_native_thread, warn_once
 
-from . import _cap, _sigterm
+from . import _cap, _sigterm, _writers
 from ._backlog import Backlog
 from ._delivery import Delivery
 from ._endpoint import Endpoint
@@ -48,6 +48,7 @@ class Output:
         self._place: _Place | None = None
         self._open_at_fork: set[str] = set()
         self._reset()
+        _writers.watch(lambda keys: self.config.gate.distrust(keys))
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
 
