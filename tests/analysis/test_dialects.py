@@ -55,7 +55,7 @@ def test_a_call_outside_any_turn_is_shown_only_when_there_is_nothing_else_but_al
 
 
 def test_of_usage_on_nested_spans_only_the_innermost_counts_and_never_an_agents_own_total():
-    agent = operation("invoke_agent a", 0, 100, **used(999, 99))
+    agent = operation("invoke_agent a", 0, 100, **used(110, 21))
     wrapper = raw("call_llm", 0, 90, agent, used(12, 3))
     request = operation("chat m", 0, 90, wrapper, **used(11, 2))
     tool = operation("execute_tool t", 50, 90, request)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from compression import zstd
 
 import pytest
 from turntrace_analysis.reading import files, reader, workers
@@ -27,6 +28,8 @@ def with_numbers():
     return lines([{key: int(value) if key.endswith("Nano") else value for key, value in s.items()} for s in SPANS])
 
 
+BATCHES = [zstd.compress(line.encode()) for line in CLEAN.splitlines()]
+COLLECTED = b"".join(len(batch).to_bytes(4) + batch for batch in BATCHES)
 SAVED_AS = {
     "byte-order mark": b"\xef\xbb\xbf" + CLEAN.encode(),
     "UTF-16": CLEAN.encode("utf-16"),
@@ -47,6 +50,9 @@ SAVED_AS = {
     "logs and metrics among them": '{"resourceLogs": []}\n' + CLEAN + '{"resourceMetrics": []}\n',
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip without its end": gzip.compress(CLEAN.encode())[:-8],
+    "zstd": zstd.compress(CLEAN.encode()),
+    "the Collector's zstd": COLLECTED,
+    "the Collector's zstd, with a batch just begun": COLLECTED + COLLECTED[:10],
     "upper-case ids": with_ids(str.upper),
     "base64 ids": with_ids(lambda text: base64.b64encode(bytes.fromhex(text)).decode()),
     "numbers as numbers": with_numbers(),
@@ -126,6 +132,7 @@ def test_only_traces_that_are_not_yet_whole_are_held(tmp_path, monkeypatch):
         (CLEAN[:100].encode(), "cut short"),
         (b'{"a":' * 100_000, "nested too deeply"),
         (b"\x1f\x8b not gzip", "cannot be unpacked"),
+        (b"\x28\xb5\x2f\xfd" + b"\xff" * 40, "cannot be unpacked"),
         (b'{"resourceLogs": []}', "no spans, only logs"),
         (b"", "empty"),
     ],

@@ -156,6 +156,6 @@ def test_a_turn_that_is_a_small_part_of_its_request_says_what_else_ran():
 
 def test_the_advice_for_a_call_outside_any_turn_fits_its_producer():
     [ours] = as_json("check", spans=[span("llm_request", 0, 1, name="m")])["notes"]
-    [theirs] = as_json("check", spans=[genai("chat m", 0, 1)])["notes"]
+    [theirs] = as_json("check", spans=[genai("execute_tool t", 0, 1)])["notes"]
     assert "attach()" in ours["message"]
     assert "attach()" not in theirs["message"]

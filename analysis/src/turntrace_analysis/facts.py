@@ -37,6 +37,8 @@ FACTS = frozenset(
         *TIMING,
         "uncached_input_tokens",  # for a producer that counts the cache apart from the input
         "total_tokens",  # it tells whether a producer counts the cache or the reasoning apart
+        "rolled_up_input_tokens",  # an agent's sum over its calls, which never counts itself
+        "rolled_up_output_tokens",
         "cost_usd",
         "model",
         "provider",

@@ -59,7 +59,8 @@ class Call(msgspec.Struct, gc=False):
     last_attempt_at: int | None = None
     first_token_at: int | None = None
     is_total: bool = False
-    """Not one call, but an agent's total, which counts because nothing beneath it reported any usage."""
+    """Not one call, but an agent's total, which counts because nothing beneath it reported any usage.
+    Without counts, it stands for calls that have no span."""
     is_in_total: bool = False
     """The call reported nothing itself, but a total above it covers it."""
     was_refused: bool = False

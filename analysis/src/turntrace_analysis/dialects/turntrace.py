@@ -72,6 +72,8 @@ dialect = Dialect(
         **{field: [f"*.{field}"] for field in ("attempt", "cost_usd", "cost_source", "cost_incomplete")},
         **{field: [f"*.llm_request.{field}"] for field in _REQUEST_FIELDS},
         **{field: [f"*.llm_request.usage.{field}"] for field in (*OTHER_COUNTS, "billed_parts")},
+        "rolled_up_input_tokens": ["*.usage.input_tokens"],
+        "rolled_up_output_tokens": ["*.usage.output_tokens"],
         "agent": ["gen_ai.agent.name", "*.subagent.name"],
         "invocation_kind": ["*.subagent.invocation_kind"],
         "hook_event": ["hook_event"],

@@ -104,6 +104,6 @@ def usage_of(call: Call, when: int, has_requests: bool = False) -> Usage:
         1 if is_incomplete else 0,
         1 if has_counts else 0,
         0 if cost is None else 1,
-        1 if call.is_total and not has_requests else 0,
+        1 if call.is_total and not (has_requests and call.is_reported) else 0,
         0 if call.cache_read_tokens is None else call.input_tokens or 0,
     )

@@ -2,24 +2,22 @@
 
 import codecs
 import contextlib
-import io
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
-lazy import gzip
 lazy import tempfile
-lazy import zlib
 
 from turntrace_export.files import Kind, parse
 
 from turntrace_analysis.errors import InputError
+from turntrace_analysis.reading.unpacking import HEAD_BYTES, chunks_of, is_packed, unpacked
 
 BLOCK_BYTES = 256 * 1024  # so little that its records stay in the processor's cache
 MAX_DOCUMENT_BYTES = 256 * 1024**2
 MAX_UNPACKED_BYTES = 8 * 1024**3
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".logs", ".gz", ".open")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".logs", ".gz", ".zst", ".open")
 
 # Inside one JSON document, a comma always stands between a closing and an opening bracket.
 _BETWEEN_DOCUMENTS = re.compile(rb"[}\]][ \t\r]*\n\s*(?=[{\[])")
@@ -57,10 +55,10 @@ class File:
         self.rotation = recording.number if recording else 0
         try:
             if path == "-":
-                self._unpack(sys.stdin.buffer)
+                self._copy_from(chunks_of(sys.stdin.buffer.read))
             elif not os.path.isfile(path):
                 with open(path, "rb") as pipe:
-                    self._unpack(pipe)
+                    self._copy_from(chunks_of(pipe.read))
             else:
                 stat = os.stat(path)
                 self.size, self.modified = stat.st_size, stat.st_mtime_ns
@@ -68,29 +66,28 @@ class File:
             raise InputError(f"{self.name}: {error.strerror or error}") from None
 
     def prepare(self) -> None:
-        """Undo gzip and UTF-16, and step over a byte-order mark. Call it before reading."""
-        head = self.read(self.start, 4)
+        """Undo compression and UTF-16, and step over a byte-order mark. Call it before reading."""
+        head = self.read(self.start, HEAD_BYTES)
         try:
-            if head.startswith(b"\x1f\x8b"):
-                with self._open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
-                    self._unpack(stream)
-                head = self.read(0, 4)
+            if is_packed(head):
+                with self._open() as packed:
+                    self._copy_from(unpacked(packed, head))
+                head = self.read(0, HEAD_BYTES)
             if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 with self._open() as wide:
-                    self._unpack(codecs.EncodedFile(wide, "utf-8", "utf-16", "replace"))
+                    self._copy_from(chunks_of(codecs.EncodedFile(wide, "utf-8", "utf-16", "replace").read))
             elif head.startswith(codecs.BOM_UTF8):
                 self.start = len(codecs.BOM_UTF8)
-        except (OSError, zlib.error) as error:
+        except OSError as error:
             raise InputError(f"{self.name}: cannot be unpacked ({error})") from None
 
-    def _unpack(self, stream: IO[bytes] | io.BufferedIOBase) -> None:
+    def _copy_from(self, chunks: Iterable[bytes]) -> None:
         copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
-        with contextlib.suppress(EOFError):  # a gzip file that is still being written
-            while chunk := getattr(stream, "read1" if isinstance(stream, gzip.GzipFile) else "read")(_STEP):
-                copy.write(chunk)
-                if copy.tell() > MAX_UNPACKED_BYTES:
-                    copy.close()
-                    raise InputError(f"{self.name}: over {MAX_UNPACKED_BYTES >> 30} GB; save it as a plain file first")
+        for chunk in chunks:
+            copy.write(chunk)
+            if copy.tell() > MAX_UNPACKED_BYTES:
+                copy.close()
+                raise InputError(f"{self.name}: over {MAX_UNPACKED_BYTES >> 30} GB; save it as a plain file first")
         self.close()
         self._copy, self.size, self.is_recording, self.process = copy, copy.tell(), False, None
 

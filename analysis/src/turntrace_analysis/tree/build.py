@@ -11,6 +11,8 @@ from turntrace_analysis.draft import IN_ORDER, Draft, Log
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.spans import AGENT, DUPLICATE, SCOPES, UNTYPED, WORKFLOW, Span, walk
 from turntrace_analysis.tree import calls, duplicates, orphans, placing
+from turntrace_analysis.tree.agent_totals import note_missing_calls, settle_totals
+from turntrace_analysis.tree.attempts import gather_attempts
 from turntrace_analysis.tree.background import detach_background_runs
 from turntrace_analysis.tree.clocks import align_clocks
 from turntrace_analysis.tree.continuations import merge_continuations
@@ -52,11 +54,13 @@ def _draft(interpreted: Interpreted, logs: list[LogRecord]) -> tuple[Draft, list
     for dialect in revisers:
         _revise(draft, dialect)
 
+    unused_totals = {}
     # Only one exact producer, in one process and with no call inside another, is taken at its word.
     if not (habits.is_exact and interpreted.has_one_source) or _has_nested_calls(draft):
         align_clocks(draft.spans)
         draft.sort()
         settle_counts(draft.spans)
+        gather_attempts(draft)
         calls.merge_nested(draft)
         duplicates.merge_duplicates(draft)
         placing.place_by_time(draft)
@@ -64,7 +68,8 @@ def _draft(interpreted: Interpreted, logs: list[LogRecord]) -> tuple[Draft, list
         orphans.adopt(draft)
         placing.lift_tools_that_hold_turns(draft)
         placing.mark_incidental(draft.spans)
-        calls.settle_totals(draft.spans)
+        unused_totals = settle_totals(draft.spans)
+    note_missing_calls(draft.spans, unused_totals)
     detach_background_runs(draft)
     return draft, cycles
 

@@ -101,24 +101,3 @@ def combined(best: Call | None, other: Call | None) -> Call | None:
     if best.cost_usd is not None and "cost_source" not in (best.billing or {}):
         call.billing.pop("cost_source", None)
     return call
-
-
-def settle_totals(spans: list[Span]) -> None:
-    """The usage on an agent, or on any span but a request, counts only if nothing beneath it reported any."""
-    has_report: set[Span | None] = set()
-    for span in reversed(spans):
-        if span.call and span.type != "llm_request":
-            if span in has_report or not span.call.is_reported:
-                span.call = None
-            else:
-                span.call.is_total = True
-        if span in has_report or (span.call and span.call.is_reported):
-            has_report.add(span.parent)
-    under_total: set[Span | None] = set()
-    for span in spans:
-        if span.parent in under_total:
-            under_total.add(span)
-            if span.call:
-                span.call.is_in_total = True
-        elif span.call and span.call.is_total:
-            under_total.add(span)

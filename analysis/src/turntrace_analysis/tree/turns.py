@@ -67,6 +67,7 @@ def find_turns(draft: Draft) -> list[Turn]:
     if len(outside) > len(agents) and all(agent.invoker_ids for agent in agents):
         holds_call = ancestors_of([span for span in outside if span.call]) - ancestors_of(agents)
         heads += [_head_of_work(root, holds_call) for root in roots if root in holds_call]
+        heads += [root for root in roots if root not in holds_call and _is_a_lone_answer(root)]
     turns = [_turn(head, draft.spans if roots == [head] else walk(head)) for head in heads]
     if len(outside) > len(agents):
         turns += _strays(roots, heads)
@@ -80,6 +81,16 @@ def _turn(root: Span, spans: list[Span]) -> Turn:
     if not any(span.call for span in spans) and "model" in turn.unreported:
         root.call = Call(is_total=True)  # so that its usage is unknown, and not zero
     return turn
+
+
+def _is_a_lone_answer(root: Span) -> bool:
+    """A chat call that a client's instrumentation traced, in a program that traces nothing around it.
+
+    An exact or a named producer has spans for its turns, so a call of theirs outside one was made on the side.
+    """
+    if root.type != "llm_request" or root.parent_id or root.is_exact or (root.call and root.call.is_embedding):
+        return False
+    return root.dialect is None or root.dialect.is_convention
 
 
 def _head_of_work(root: Span, holds_call: set[Span]) -> Span:
