@@ -27,7 +27,7 @@ test: env
 
 # Sends turns to a real Phoenix, and through a real collector, rotel.
 backends: env $(VENV)/phoenix/.installed $(VENV)/rotel/.installed
-	PHOENIX=$(VENV)/phoenix/bin/phoenix ROTEL=$(VENV)/rotel/rotel/rotel-agent \
+	PHOENIX=$(VENV)/phoenix/bin/phoenix ROTEL_ENVIRONMENT=$(VENV)/rotel \
 		$(call on_loopback,$(BIN)/pytest tests/backends/phoenix_trial.py tests/backends/rotel_trial.py $(ARGS))
 
 # One scenario on every stack of docs/stacks.md.
@@ -103,9 +103,10 @@ $(VENV)/phoenix/.installed: tests/backends/requirements.txt | $(UV)
 	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
 	touch $@
 
-# We use only rotel's binary, which comes in a wheel that is marked for Python 3.13.
+# We use only rotel's binary, but that is linked to the library of Python 3.13. The variable lets pyenv's shim find one.
 $(VENV)/rotel/.installed: tests/backends/rotel.txt | $(UV)
-	$(UV) pip install --quiet --python $(BIN)/python --python-version 3.13 --no-deps --target $(@D) --requirements $<
+	PYENV_VERSION=3.13 $(UV) venv --quiet --clear --no-project --python 3.13 $(@D)
+	$(UV) pip install --quiet --no-config --python $(@D)/bin/python --requirements $<
 	touch $@
 
 $(VENV)/instrumentors/.installed: $(PROJECTS) | $(UV)

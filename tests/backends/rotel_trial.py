@@ -24,6 +24,13 @@ def is_open(port):
         return True
 
 
+def start_rotel(options, folder):
+    environment = Path(os.environ["ROTEL_ENVIRONMENT"]).absolute()
+    [binary] = environment.glob("lib/*/site-packages/rotel/rotel-agent")
+    libraries = (environment / "bin/python").resolve().parents[1] / "lib"
+    return subprocess.Popen([binary, "start", *options], env={"LD_LIBRARY_PATH": str(libraries)}, cwd=folder)
+
+
 @pytest.fixture(params=["http", "grpc"], ids=["on by http", "on by grpc"])
 def listener(request, tmp_path):
     """`turntrace listen`, with rotel in front of it."""
@@ -40,7 +47,7 @@ def listener(request, tmp_path):
         "--otlp-exporter-protocol": request.param,
     }
     words = [word for option in options.items() for word in option]
-    rotel = subprocess.Popen([os.path.abspath(os.environ["ROTEL"]), "start", *words], env={}, cwd=tmp_path)
+    rotel = start_rotel(words, tmp_path)
     try:
         eventually(lambda: all(map(is_open, PORTS.values())))
         yield listener

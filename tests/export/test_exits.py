@@ -420,3 +420,21 @@ def test_python_warns_of_a_fork_only_for_the_applications_own_threads(box, has_a
         """
     )
     assert ("multi-threaded" in result.stderr) == has_a_thread
+
+
+@pytest.mark.parametrize("begin", ["threading.Thread(target=late).start()", "atexit.register(late)"])
+def test_tracing_can_begin_after_the_main_script_has_ended(box, collector, begin):
+    result = box.run(
+        f"""
+        import atexit, threading
+        def late():
+            if threading.current_thread() is not threading.main_thread():
+                threading.main_thread().join()
+            configure()
+            tool("late").end()
+            turntrace.flush()
+        {begin}
+        """,
+        **collector.traces_env,
+    )
+    assert (result.stderr, labels(collector.spans)) == ("", ["late"])

@@ -196,12 +196,12 @@ def test_sigterm_keeps_the_turns_of_a_program_that_first_imports_its_work_in_a_t
     code = """
         import os, signal, threading, time
         def work():
+            threading.main_thread().join()
             from turns import turn
             turn("last")
             os.kill(os.getpid(), signal.SIGTERM)
             time.sleep(60)
-        (thread := threading.Thread(target=work)).start()
-        thread.join()
+        threading.Thread(target=work).start()
         """
     result = finish(project.start(project.write("main.py", code)))
     assert (result.returncode, project.tools()) == (-signal.SIGTERM, ["last"])

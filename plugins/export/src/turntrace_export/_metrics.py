@@ -17,6 +17,7 @@ from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 from ._endpoint import Endpoint
 from ._late_imports import import_late
 from ._output import Output
+from ._resource import detect_resource
 from ._signals import SignalSender
 from ._threads import RLock
 from ._variables import positive_number
@@ -66,7 +67,7 @@ class MetricSender(SignalSender):
     def _sdk_provider(self) -> sdk.MeterProvider:
         if not self._sdk:
             reader = _new_reader()
-            self._sdk = sdk.MeterProvider([reader], shutdown_on_exit=False), reader
+            self._sdk = sdk.MeterProvider([reader], detect_resource(), shutdown_on_exit=False), reader
         return self._sdk[0]
 
     def send(self) -> None:

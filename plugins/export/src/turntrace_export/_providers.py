@@ -10,6 +10,7 @@ from turntrace import Config, report_failure, stand_in, warn_once
 from . import sdk_providers
 from ._endpoint import Endpoint
 from ._output import Output
+from ._resource import detect_resource
 from ._sampling import OwnIds, WithInvoker
 from ._settings import folder_of, wants_recording
 from ._tap import HostTap, OwnTap
@@ -23,7 +24,12 @@ _EXIT_SECONDS = 2
 
 class OwnProvider(TracerProvider):
     def __init__(self, output: Output) -> None:
-        super().__init__(id_generator=OwnIds(), shutdown_on_exit=False, active_span_processor=OwnTap(output))
+        super().__init__(
+            resource=detect_resource(),
+            id_generator=OwnIds(),
+            shutdown_on_exit=False,
+            active_span_processor=OwnTap(output),
+        )
         self.sampler = WithInvoker(self.sampler)
 
 
