@@ -4,7 +4,6 @@ import json
 
 import pytest
 from turntrace_analysis import FACTS
-from turntrace_analysis.facts import OTHER_COUNTS, TOTALS
 from turntrace_analysis.tree.registry import installed
 from turntrace_llm import pricing
 
@@ -190,7 +189,6 @@ def test_prices_that_cannot_be_used_are_refused_by_name():
 
 
 def test_the_reader_knows_the_fields_of_a_request_as_the_library_writes_them():
-    assert (TOTALS, {*TOTALS, *OTHER_COUNTS}) == (pricing.TOTALS, set(pricing.COUNTS))
     declared = {(key, fact) for dialect in installed() for fact, keys in dialect.keys.items() for key in keys}
     written = {(key, field) for key, field in pricing.field_attributes("*").items() if field in FACTS}
     assert written <= declared

@@ -7,7 +7,9 @@ import pstats
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from turntrace_analysis import build_trace, decode, load, selection
+from turntrace_analysis import decode, load, selection
+from turntrace_analysis.tree.build import build_traces
+from turntrace_analysis.tree.groups import Group
 
 from tests.analysis.written import by, genai, nodes, read
 from tests.cli.made import as_json, link_to, raw, recording, run, span, turn, used
@@ -118,7 +120,8 @@ def test_any_tangle_of_spans_gives_turns_whose_time_adds_up(drawn):
         assert sum(found["model_ms"].values()) == found["time_ms"]["model"]
         seen += [node["span_id"] for node in nodes(found)]
     assert len(seen) == len(set(seen))
-    assert len(build_trace(decode("".join([by("app", spans[0]), *lines]).encode())).spans) == len(spans)
+    [trace] = build_traces([Group(decode("".join([by("app", spans[0]), *lines]).encode()))])
+    assert len(trace.spans) == len(spans)
 
 
 def crowded_tool(size):

@@ -6,7 +6,7 @@ import socket
 import time
 
 import pytest
-from turntrace_analysis import read_turns
+from turntrace_analysis import load
 from turntrace_analysis.reading import files, tail
 from turntrace_cli.views import print_turns
 from wcwidth import wcswidth
@@ -80,7 +80,7 @@ def test_long_and_wide_names_fit_and_an_outcome_is_never_cut(columns):
 
 def test_a_stream_that_takes_only_ascii_gets_a_tree_in_ascii(tmp_path):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
-    print_turns(read_turns([recording(tmp_path, turn())]), stream)
+    print_turns(load(recording(tmp_path, turn())), stream)
     assert b"`- tool bash" in stream.buffer.getvalue()
 
 

@@ -7,7 +7,7 @@ from turntrace_analysis import words
 from turntrace_cli.main import main
 
 from tests.report.pages import SELECTED, address, drag, expect, load, names, press, table_rows
-from tests.report.traces import Traces, conversation, fleet, session
+from tests.report.traces import EPOCH, Traces, conversation, fleet, session
 
 
 @pytest.fixture
@@ -87,6 +87,37 @@ def test_a_finding_too_small_for_the_whole_report_shows_under_a_filter(opened):
     expect(page.locator("#panel")).to_contain_text("Nothing found")
     page.fill("#filter", "agent=busy")
     expect(page.locator(".cases")).to_contain_text("Saves 900 ms (90% of the time)")
+
+
+def test_a_cache_miss_between_two_turns_of_a_session_saves_what_advise_says(opened, answer):
+    traces = Traces()
+    for number in range(3):
+        turn = traces.add(None, "interaction", "chat", number * 2000, number * 2000 + 1000, {"session.id": "s"})
+        usage = {"gen_ai.usage.input_tokens": 50_000 + number, "gen_ai.usage.output_tokens": 10}
+        traces.add(turn, "llm_request", "gpt-4.1", number * 2000, number * 2000 + 1000, usage)
+    page = opened(traces)
+    [finding] = answer("advise")["findings"]
+    page.click("#tabs >> text=What to fix")
+    expect(page.locator(".cases li")).to_contain_text(f"Saves {words.dollars(finding['saves_usd'])}")
+
+
+def test_today_and_yesterday_go_by_the_readers_clock_in_the_reports_zone(opened):
+    traces, day = Traces(), 86_400_000
+    for start in 0, day, day + 1:
+        traces.add(None, "interaction", "chat", start, start + 1)
+    page = opened(traces, timezone_id="Pacific/Kiritimati")
+    page.clock.set_fixed_time(EPOCH / 1e9 + day / 1000)
+    for text, chosen in ("day=today", [2, 3]), ("day=yesterday", [1]), ("day!=yesterday", [2, 3]):
+        page.fill("#filter", text)
+        expect(page.locator("#turns .about")).to_have_count(len(chosen))
+        assert numbers(page) == chosen
+
+
+def test_a_value_too_long_for_the_page_to_compare_is_refused(opened):
+    page = opened(fleet(3))
+    page.fill("#filter", "team!=" + "x" * 201)
+    expect(page.get_by_text("cannot compare a value of over 200 characters")).to_be_visible()
+    assert numbers(page) == []
 
 
 def test_calls_outside_any_turn_count_in_the_totals_but_are_not_listed(opened, answer):

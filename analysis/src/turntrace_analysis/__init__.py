@@ -25,7 +25,7 @@ lazy from turntrace_analysis.measures.usage import Usage
 lazy from turntrace_analysis.reading.reader import Reader, records_in
 lazy from turntrace_analysis.reading.side_files import open_spans
 lazy from turntrace_analysis.scanning import scan
-lazy from turntrace_analysis.selection import last_turn, load, read_turns, select, stream_turns, turns_since
+lazy from turntrace_analysis.selection import last_turn, load, select, stream_turns, turns_since
 lazy from turntrace_analysis.spans import (
     AGENT,
     BRIDGE,
@@ -44,7 +44,7 @@ lazy from turntrace_analysis.spans import (
     walk,
 )
 lazy from turntrace_analysis.totals import Totals, stats
-lazy from turntrace_analysis.tree.build import build_trace, build_turns
+lazy from turntrace_analysis.tree.build import build_turns
 lazy from turntrace_analysis.tree.groups import group_key, safe_facts
 lazy from turntrace_analysis.tree.links import connect, with_launched
 lazy from turntrace_analysis.turn import Trace, Turn
@@ -89,7 +89,6 @@ __all__ = [
     "Without",
     "advise",
     "ancestors_of",
-    "build_trace",
     "build_turns",
     "connect",
     "decode",
@@ -104,7 +103,6 @@ __all__ = [
     "milliseconds",
     "nearest_above",
     "open_spans",
-    "read_turns",
     "records_in",
     "safe_facts",
     "scan",

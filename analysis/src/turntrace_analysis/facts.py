@@ -1,21 +1,9 @@
-"""The facts for which a dialect can name keys. Those of a model call are named as the fields of an `llm_request`.
+"""The facts for which a dialect can name keys. Those of a model call are named as in an `llm_request`."""
 
-They are listed here, and a test holds them to `turntrace_llm`'s, because importing that loads the OpenTelemetry API.
-"""
+from turntrace_llm.pricing import COUNTS
+from turntrace_llm.pricing import TOTALS as TOTALS
 
-TOTALS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
-OTHER_COUNTS = (
-    "cache_write_1h_tokens",
-    "input_audio_tokens",
-    "input_image_tokens",
-    "input_video_tokens",
-    "output_audio_tokens",
-    "output_image_tokens",
-    "cache_audio_read_tokens",
-    "cache_image_read_tokens",
-    "web_searches",
-    "file_searches",
-)
+OTHER_COUNTS = tuple(name for name in COUNTS if name not in TOTALS)
 BILLING = (
     *OTHER_COUNTS,
     "response_model",

@@ -45,11 +45,6 @@ class Failure(NamedTuple):
             place=place,
         )
 
-    @property
-    def is_withheld(self) -> bool:
-        """Whether some or all of the message was left out for privacy."""
-        return WITHHELD in self.message
-
     def __str__(self) -> str:
         """Such as `NotFoundError: order … was not found (HTTP 404) at orders.py:12 in fetch`."""
         message = self.message

@@ -10,9 +10,9 @@ from typing import Any
 
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
-from turntrace_llm.pricing import TOTALS
 
 from turntrace_analysis.errors import InputError
+from turntrace_analysis.facts import TOTALS
 from turntrace_analysis.measures.as_dict import usage_json
 from turntrace_analysis.measures.causes import Without, cause_of, span_duration
 from turntrace_analysis.measures.usage import Usage

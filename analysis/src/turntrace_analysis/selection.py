@@ -4,7 +4,7 @@ import heapq
 import os
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from turntrace_analysis.errors import InputError
@@ -47,18 +47,6 @@ def load(
     `where` maps keys to values, or lists terms such as `user!=ann`. `since` and `until` take a date, a time or an age.
     """
     return select(Reader(paths), Filter.of(where, since, until, failed=failed))
-
-
-def read_turns(
-    source: Reader | Sequence[str | os.PathLike[str]] = (),
-    *,
-    session: str | None = None,
-    trace: str | None = None,
-    slowest: int | None = None,
-) -> list[Turn]:
-    """As `stream_turns`, but all at once."""
-    reader = source if isinstance(source, Reader) else Reader(source)
-    return list(stream_turns(reader, Filter.of(session=session, trace=trace), slowest=slowest))
 
 
 def stream_turns(

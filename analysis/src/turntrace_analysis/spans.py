@@ -32,6 +32,8 @@ AGENT = "<agent>"
 WORKFLOW = "<workflow>"
 """An agent if it holds model calls or tools and is not merely a step of one, or a wrapper around one."""
 AGENTS = SCOPES | {AGENT}
+CALLS = frozenset({"llm_request", "tool"})
+OWNERS = AGENTS | {"tool"}  # what a call or a subagent can be made for
 BUILT_IN = FOREIGN | {*CATEGORY_OF, AGENT, WORKFLOW}  # every other type is a custom one
 
 # The ways in which a record's status code and its `kind` are written.

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import sys
 
 import click
 lazy from turntrace_analysis import InputError
@@ -26,6 +27,7 @@ class _Commands(click.Group):
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_")
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        sys.set_lazy_imports("normal")  # protobuf's generated modules fail if every import is lazy
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command

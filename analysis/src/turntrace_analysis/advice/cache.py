@@ -1,6 +1,5 @@
 """The finding `cache_misses`: prompts that were paid for in full, though most had just been sent."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
@@ -72,7 +71,7 @@ def _ends_of(turn: Turn) -> _Ends | None:
     if not prompts or prompts[-1][0].tokens < MIN_CACHED_TOKENS:
         return None
     (first, call), (last, _) = prompts[0], prompts[-1]
-    return _Ends(turn.root.name, first, copy.replace(call, billing=dict(call.billing or {})), last)
+    return _Ends(turn.root.name, first, msgspec.structs.replace(call, billing=dict(call.billing or {})), last)
 
 
 def _cache_misses_between(earlier: _Ends, later: _Ends) -> Iterator[Change]:
@@ -86,8 +85,8 @@ def _cache_misses_between(earlier: _Ends, later: _Ends) -> Iterator[Change]:
 def _saved_by_cache(call: Call, when: int, cached: int) -> float:
     """As a share of the recorded cost, which need not be the list price."""
     written = min(call.cache_write_tokens or 0, (call.input_tokens or 0) - cached)
-    as_it_was = copy.replace(call, cost_usd=None)
-    changed = copy.replace(as_it_was, cache_read_tokens=cached, cache_write_tokens=written)
+    as_it_was = msgspec.structs.replace(call, cost_usd=None)
+    changed = msgspec.structs.replace(as_it_was, cache_read_tokens=cached, cache_write_tokens=written)
     before, after = usage_of(as_it_was, when), usage_of(changed, when)
     if not before.cost_usd or not after.has_cost:
         return 0.0

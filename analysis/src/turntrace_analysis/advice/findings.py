@@ -80,6 +80,16 @@ class _Memory(msgspec.Struct, gc=False):
     """The names of the findings that count this turn already."""
 
 
+class Gain(NamedTuple):
+    """What a turn would save by a change between it and the turn before."""
+
+    start: int
+    trace_id: str
+    key: tuple[str, str]
+    """The finding's kind and name."""
+    usd: float
+
+
 class Advice:
     """What to fix first. Give it turns with `add`."""
 
@@ -88,7 +98,7 @@ class Advice:
         self.turns = 0
         self.duration = 0
         self.cost_usd = 0.0
-        self.savings: dict[tuple[str, str], _Saving] = {}
+        self.savings: defaultdict[tuple[str, str], _Saving] = defaultdict(_Saving)
         self.memories: defaultdict[tuple[str, str], list[_Memory]] = defaultdict(list)
         """By kind and session."""
         self.broken: dict[str, str] = {}
@@ -112,7 +122,7 @@ class Advice:
                     before = replay.duration(left_out) if left_out else before
                 nanos = max(0, before - replay.duration(change.skip | left_out, change.together))
             usd = change.saves_usd + _cost_of_skipped(turn, change.skip)
-            saving = self._saving(key)
+            saving = self.savings[key]
             if change.evidence:
                 saving.evidence.update(change.evidence)
             if nanos >= _MIN_SAVING_NS or usd:
@@ -133,8 +143,9 @@ class Advice:
                 names = tuple(name for its_kind, name in gains if its_kind == kind)
                 self.memories[kind, session].append(_Memory(turn.root.start, turn.trace_id, pickled, names))
 
-    def _add_changes_between_turns(self) -> None:
-        """This waits until all turns are there, as they come in any order."""
+    def add_changes_between_turns(self) -> list[Gain]:
+        """Call it once all turns are there, as they come in any order. Returns what each later turn would gain."""
+        gains = []
         while self.memories:
             (kind, _), memories = self.memories.popitem()
             changes_between = installed()[kind].changes_between
@@ -143,12 +154,14 @@ class Advice:
                 remembered = ((memory, pickle.loads(memory.value)) for memory in memories)
                 for (_, before), (later, after) in pairwise(remembered):
                     for change in changes_between(before, after) if changes_between else ():
-                        saving, usd = self._saving((kind, change.name)), change.saves_usd
+                        saving, usd = self.savings[kind, change.name], change.saves_usd
                         saving.evidence.update(change.evidence)
                         if usd:
                             saving.add(0, usd, change.name not in later.gains, (0, usd, later.trace_id))
+                            gains.append(Gain(later.start, later.trace_id, (kind, change.name), usd))
             except Exception as error:
                 self.broken[kind] = repr(error)
+        return gains
 
     def _changes(self, turn: Turn) -> dict[tuple[str, str], Change]:
         merged: dict[tuple[str, str], Change] = {}
@@ -165,11 +178,6 @@ class Advice:
                 self.broken[kind] = repr(error)
         return merged
 
-    def _saving(self, key: tuple[str, str]) -> _Saving:
-        if key not in self.savings:
-            self.savings[key] = _Saving()
-        return self.savings[key]
-
     def merge(self, other: Advice) -> None:
         self.turns += other.turns
         self.duration += other.duration
@@ -178,14 +186,14 @@ class Advice:
         for key, memories in other.memories.items():
             self.memories[key] += memories
         for key, theirs in other.savings.items():
-            saving = self._saving(key)
+            saving = self.savings[key]
             saving.add(theirs.nanos, theirs.usd, theirs.turns, theirs.best)
             saving.evidence.update(theirs.evidence)
 
     @property
     def findings(self) -> list[Finding]:
         """Best first: by the share of the time or of the cost that each would save, whichever is larger."""
-        self._add_changes_between_turns()
+        self.add_changes_between_turns()
         found = (self._finding(kind, name, saving) for (kind, name), saving in self.savings.items())
         return sorted(filter(None, found), key=lambda finding: (-finding.share, finding.kind, finding.name))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from turntrace_analysis.comparison.figures import Figures
 from turntrace_analysis.comparison.metrics import amount
 from turntrace_analysis.errors import InputError
+from turntrace_analysis.groups import percentiles
 from turntrace_analysis.measures import words
 from turntrace_analysis.suggestions import did_you_mean
 
@@ -74,9 +75,9 @@ class Budget(NamedTuple):
             over = [turn for turn in turns if value_of(turn) > self.limit * _ROUNDING]
             doubtful = [turn for turn in turns if self.metric in turn.incomplete]
             # An incomplete figure is at least what was seen, and may be anything above that.
-            rank = math.ceil(len(turns) * _PERCENTILES.get(self.name, 100) / 100) - 1
-            least = sorted(map(value_of, turns))[rank]
-            most = sorted(math.inf if self.metric in turn.incomplete else value_of(turn) for turn in turns)[rank]
+            percent = _PERCENTILES.get(self.name, 100)
+            highest = (math.inf if self.metric in turn.incomplete else value_of(turn) for turn in turns)
+            [least], [most] = percentiles(map(value_of, turns), percent), percentiles(highest, percent)
         if least > self.limit * _ROUNDING:
             return Judgement(self, "over", least, sorted(over, key=lambda turn: (-value_of(turn), turn.order)))
         if most > self.limit * _ROUNDING:

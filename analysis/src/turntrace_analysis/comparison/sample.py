@@ -30,7 +30,7 @@ class Sample:
         self.name = name
         self.pair_by = pair_by
         self.without = checked(without)
-        self.strata: dict[tuple[str, ...], Stratum] = {}
+        self.strata: defaultdict[tuple[str, ...], Stratum] = defaultdict(Stratum)
         """By their values for the key. Turns without the key are under `()`."""
         self.linked: list[Figures] = []
         self.running = 0
@@ -48,7 +48,7 @@ class Sample:
         if turn.root.outcome == "running":
             self.running += 1
         else:
-            stratum = self._stratum(self._values(turn))
+            stratum = self.strata[self._values(turn)]
             stratum.turns.append(Figures.of(turn, self.without))
             add_causes(turn, self.without, stratum.causes)
 
@@ -57,16 +57,11 @@ class Sample:
             return tuple(sorted(values_of(turn, self.pair_by)))
         return (turn.labels[DEFAULT_PAIRING],) if DEFAULT_PAIRING in turn.labels else ()
 
-    def _stratum(self, values: tuple[str, ...]) -> Stratum:
-        if values not in self.strata:
-            self.strata[values] = Stratum()
-        return self.strata[values]
-
     def merge(self, other: Sample) -> None:
         self.linked += other.linked
         self.running += other.running
         for values, stratum in other.strata.items():
-            self._stratum(values).merge(stratum)
+            self.strata[values].merge(stratum)
 
     @property
     def turns(self) -> list[Figures]:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 lazy import tomllib
 
-lazy from turntrace_llm.pricing import Prices, cost_of, parse_prices
+from turntrace_llm.pricing import Prices, cost_of, parse_prices
 
 from turntrace_analysis.errors import InputError
 from turntrace_analysis.spans import Call

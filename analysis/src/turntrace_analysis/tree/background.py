@@ -5,12 +5,10 @@ from collections import defaultdict
 from operator import attrgetter
 
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENTS, Span, nearest_above
+from turntrace_analysis.spans import AGENTS, CALLS, OWNERS, Span, nearest_above
 from turntrace_analysis.tree.clocks import ROUNDING_NS
 
 _CLOCK_SKEW_NS = 1_000_000_000  # by which two machines may well differ
-_WORK = frozenset({"llm_request", "tool"})
-_OWNERS = AGENTS | {"tool"}
 
 
 def detach_background_runs(draft: Draft) -> None:
@@ -19,11 +17,11 @@ def detach_background_runs(draft: Draft) -> None:
     suspects = [agent for agent in agents if not agent.is_exact or _may_be_background(agent)]
     if not suspects:
         return
-    owners, agent_above = nearest_above(draft.spans, _OWNERS), nearest_above(draft.spans, AGENTS)
+    owners, agent_above = nearest_above(draft.spans, OWNERS), nearest_above(draft.spans, AGENTS)
     work_ends = _last_work(draft.spans)
     work_starts = defaultdict(list)
     for span in sorted(draft.spans, key=attrgetter("start")):
-        if span.type in _WORK:
+        if span.type in CALLS:
             work_starts[agent_above[span]].append(span.start)
     for agent in suspects:
         tool, launcher = owners[agent], agent_above[agent]
@@ -44,7 +42,7 @@ def detach_background_runs(draft: Draft) -> None:
 
 def _may_be_background(agent: Span) -> bool:
     parent = agent.parent
-    while parent and parent.type not in _OWNERS:
+    while parent and parent.type not in OWNERS:
         parent = parent.parent
     return agent.says_background or (parent is not None and agent.end > parent.end)
 
@@ -63,7 +61,7 @@ def _last_work(spans: list[Span]) -> dict[Span | None, int]:
     """For each span, when the last model call or tool beneath it ended."""
     ends: dict[Span | None, int] = {}
     for span in reversed(spans):
-        end = max(ends.get(span, 0), span.end if span.type in _WORK else 0)
+        end = max(ends.get(span, 0), span.end if span.type in CALLS else 0)
         ends[span.parent] = max(ends.get(span.parent, 0), end)
     return ends
 

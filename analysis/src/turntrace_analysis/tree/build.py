@@ -34,11 +34,6 @@ def build_turns(spans: Iterable[Record], logs: Iterable[LogRecord] = ()) -> list
     return connect(turn for trace in build_traces(list(groups.values())) for turn in trace.turns)
 
 
-def build_trace(spans: Sequence[Record], logs: Sequence[LogRecord] = ()) -> Trace:
-    """The records must be of one trace or group. They are not changed, so it can be built again when it has grown."""
-    return build_traces([Group(list(spans), list(logs))])[0]
-
-
 def build_traces(groups: list[Group]) -> list[Trace]:
     """Each step is taken for all the traces before the next, which keeps its code in the processor's cache."""
     interpreted = [interpret(group.spans) for group in groups]

@@ -4,13 +4,21 @@ from collections import defaultdict
 from operator import attrgetter
 
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENTS, DUPLICATE, FOREIGN, UNTYPED, Span, ancestors_of, nearest_above
+from turntrace_analysis.spans import (
+    AGENTS,
+    CALLS,
+    DUPLICATE,
+    FOREIGN,
+    OWNERS,
+    UNTYPED,
+    Span,
+    ancestors_of,
+    nearest_above,
+)
 from turntrace_analysis.tree.clocks import ROUNDING_NS
 
 _FILLS = 0.75  # the share of a tool's time from which an agent that ran meanwhile is taken to be its work
 _CLOSING = 0.05  # the share of a request after its tools, up to which it is taken to have waited for them
-_WORK = frozenset({"llm_request", "tool"})
-_OWNERS = AGENTS | {"tool"}
 _BY_START = attrgetter("start")
 
 
@@ -25,8 +33,8 @@ def place_by_time(draft: Draft) -> None:
 def _put_calls_under_agents(draft: Draft) -> None:
     """An agent with no model call beneath it takes the calls and tools that ran beside it, while it was running."""
     spans = draft.spans
-    holders = {type: ancestors_of([span for span in spans if span.type == type]) for type in _WORK}
-    owners = nearest_above(spans, _OWNERS | _WORK)
+    holders = {type: ancestors_of([span for span in spans if span.type == type]) for type in CALLS}
+    owners = nearest_above(spans, OWNERS | CALLS)
     empty, loose = defaultdict(list), defaultdict(list)
     cut_off: set[Span | None] = set()  # beneath a parent that is missing
     for span in spans:
@@ -34,7 +42,7 @@ def _put_calls_under_agents(draft: Draft) -> None:
             cut_off.add(span)
         if span.type in AGENTS and not span.is_exact and span not in holders["llm_request"]:
             empty[owners[span]].append(span)
-        elif span.type in _WORK or (span.type in AGENTS and not span.is_exact and span in cut_off):
+        elif span.type in CALLS or (span.type in AGENTS and not span.is_exact and span in cut_off):
             loose[owners[span]].append(span)
 
     for owner, agents in empty.items():
@@ -81,7 +89,7 @@ def _have_one_writer(agent: Span, spans: list[Span]) -> bool:
 def _put_agents_under_tools(draft: Draft) -> None:
     """An agent that stands beside a tool, or beside that tool's agent, and fills the tool's time, was run by it."""
     spans = draft.spans
-    owners = nearest_above(spans, _OWNERS)
+    owners = nearest_above(spans, OWNERS)
     agents = [
         span
         for span in spans

@@ -4,9 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from operator import attrgetter
 
-from turntrace_analysis.spans import AGENTS, UNTYPED, Span, nearest_above
+from turntrace_analysis.spans import AGENTS, OWNERS, UNTYPED, Span, nearest_above
 
-_OWNERS = AGENTS | {"tool"}
 _WORK = frozenset({"llm_request", "tool", "tool.blocked_on_user", *AGENTS})
 _BY_START = attrgetter("start")
 
@@ -71,7 +70,7 @@ def _target(request: Span) -> object:
 
 def _link_attempts(spans: list[Span]) -> None:
     """A failed request was retried if the next thing that its agent began is another request."""
-    owners = nearest_above(spans, _OWNERS)
+    owners = nearest_above(spans, OWNERS)
     work = defaultdict(list)
     for span in sorted(spans, key=_BY_START):
         if span.type in _WORK:

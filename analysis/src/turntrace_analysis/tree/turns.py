@@ -9,6 +9,7 @@ from turntrace_analysis.spans import (
     AGENT,
     AGENTS,
     BUILT_IN,
+    CALLS,
     FOREIGN,
     UNTYPED,
     WORKFLOW,
@@ -18,8 +19,6 @@ from turntrace_analysis.spans import (
     walk,
 )
 from turntrace_analysis.turn import Turn
-
-_WORK = frozenset({"llm_request", "tool"})
 
 
 def resolve_workflows(draft: Draft) -> None:
@@ -32,7 +31,7 @@ def resolve_workflows(draft: Draft) -> None:
     for span in reversed(spans):
         if span.type in AGENTS:
             agents[span.parent] += 1
-        elif span.type in _WORK:
+        elif span.type in CALLS:
             has_work.add(span.parent)
         else:
             agents[span.parent] += agents[span]
@@ -106,7 +105,7 @@ def _head_of_work(root: Span, holds_call: set[Span]) -> Span:
 
 def _cover_work(root: Span, spans: list[Span]) -> None:
     """If no span covers the work, as when one ends on returning a stream, the turn lasts until the work ends."""
-    end = max((span.end for span in spans if span.type in _WORK), default=root.end)
+    end = max((span.end for span in spans if span.type in CALLS), default=root.end)
     if root.duration < (end - root.start) / 2 and root.outcome == "completed":
         root.end = end
 

@@ -8,11 +8,11 @@ from turntrace_analysis import Diff, Filter, Without
 from turntrace_analysis.comparison.metrics import parse_gate
 
 from turntrace_cli import options
-from turntrace_cli.reports import diff_as_html
 from turntrace_cli.sides import Source, open_sources, read_samples
 from turntrace_cli.views.difference import diff_lines, diff_markdown
 from turntrace_cli.views.terminal import Terminal
 from turntrace_cli.writing import refuse_to_overwrite, write_private
+lazy from turntrace_cli.reports import diff_as_html
 
 _FORMATS = {".txt": "text", ".json": "json", ".md": "markdown", ".html": "html"}
 

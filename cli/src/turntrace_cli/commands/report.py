@@ -1,8 +1,8 @@
 import os
-import tempfile
-import webbrowser
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+lazy import tempfile
+lazy import webbrowser
 
 import click
 from turntrace_analysis import Filter, InputError, Reader, Turn, Without, stream_turns, words

@@ -29,11 +29,13 @@ def page_data(turns: Sequence[Turn], title: str, without: Without = None) -> dic
         "title": safe(title),
         "without": without,
         "zone": safe(time.strftime("%Z")),
+        "zoneOffset": time.localtime().tm_gmtoff * 1000,
+        "maxTermChars": _MAX_TERM_CHARS,
         "builtInKeys": BUILT_IN_KEYS,
         "labels": sorted({safe(key) for turn in turns for key in turn.labels}),
         "turns": described,
         **tables.to_dict(),
-        **tallies.to_dict(),
+        **tallies.finish(),
     }
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from turntrace_analysis import Advice, Finding, Totals, Turn, Usage, Without, milliseconds
+from turntrace_analysis import Advice, Finding, Totals, Turn, Without, milliseconds
 from turntrace_analysis.advice.findings import MIN_SHARE
 from turntrace_analysis.failure_groups import origins
 from turntrace_analysis.groups import Group, ModelGroup
@@ -14,6 +14,8 @@ from turntrace_cli.reports.tables import Table, limited
 from turntrace_cli.reports.turn_data import TurnData, times
 from turntrace_cli.views.terminal import safe
 
+type _Saving = tuple[float, float]  # milliseconds and dollars
+
 
 class Tallies:
     def __init__(self, without: Without) -> None:
@@ -21,6 +23,7 @@ class Tallies:
         self._advice = Advice(without)
         self._changes: Table[tuple[str, str]] = Table()
         self._causes: Table[tuple[str, ...]] = Table()
+        self._savings_by_turn: dict[tuple[int, str], dict[int, _Saving]] = {}
 
     def of(self, turn: Turn, data: TurnData) -> dict[str, Any]:
         """A `Tally` of page/data.js."""
@@ -38,18 +41,23 @@ class Tallies:
             "savings": self._savings(turn),
         }
 
-    def _savings(self, turn: Turn) -> list[tuple[int, float, float]]:
+    def _savings(self, turn: Turn) -> dict[int, _Saving]:
         advice = Advice(self._without)
         advice.add(turn)
         self._advice.merge(advice)
-        return [
-            (self._changes.place(key), milliseconds(saving.nanos), saving.usd)
+        savings = self._savings_by_turn[turn.root.start, turn.trace_id] = {
+            self._changes.place(key): (milliseconds(saving.nanos), saving.usd)
             for key, saving in advice.savings.items()
             if saving.turns
-        ]
+        }
+        return savings
 
-    def to_dict(self) -> dict[str, Any]:
-        """What the tallies refer to by number. It is complete once every turn has been tallied."""
+    def finish(self) -> dict[str, Any]:
+        """Adds to the tallies what lies between two turns, and returns what they refer to by number."""
+        for gain in self._advice.add_changes_between_turns():
+            savings, finding = self._savings_by_turn[gain.start, gain.trace_id], self._changes.place(gain.key)
+            ms, usd = savings.get(finding, (0, 0))
+            savings[finding] = ms, usd + gain.usd
         findings = map(self._finding, self._changes.values())
         return {
             "findings": [each and (safe(each.kind), safe(each.name), safe(each.message)) for each in findings],
@@ -60,7 +68,7 @@ class Tallies:
     def _finding(self, key: tuple[str, str]) -> Finding | None:
         """A saving that is too small for the whole report can be large under a filter, so it is held against itself."""
         saving, alone = self._advice.savings[key], Advice(self._without)
-        alone.savings, alone.broken = {key: saving}, self._advice.broken
+        alone.savings[key], alone.broken = saving, self._advice.broken
         alone.duration, alone.cost_usd = saving.nanos, saving.usd
         return next(iter(alone.findings), None)
 
@@ -70,13 +78,9 @@ def _where(span_type: str, name: str) -> str:
 
 
 def _group(group: Group) -> dict[str, Any]:
-    sums: dict[str, float] = {"errors": group.errors, **_counts(group.usage)}
+    sums: dict[str, float] = {"errors": group.errors, **msgspec.structs.asdict(group.usage)}
     figures: dict[str, Any] = {"durations": list(map(milliseconds, group.durations))}
     if isinstance(group, ModelGroup):
         sums |= {"generated": group.generated, "generating_ms": milliseconds(group.generating)}
         figures["firstTokens"] = list(map(milliseconds, group.first_tokens))
     return figures | {"sums": {name: amount for name, amount in sums.items() if amount}}
-
-
-def _counts(usage: Usage) -> dict[str, float]:
-    return msgspec.structs.asdict(usage)

@@ -11,6 +11,7 @@ from turntrace_export.otlp import plain
 
 from turntrace_cli.reports.tables import Tables, limited
 from turntrace_cli.views.terminal import safe
+from turntrace_cli.views.waterfall import decision_of
 
 _MAX_SPLIT_DEPTH = 50  # each agent's own split walks all that is beneath it
 
@@ -75,7 +76,7 @@ class TurnData:
                 content += its_content
         details = {
             "spanName": safe(span.record.name),
-            "note": _note(span, attributes, usage, is_agent),
+            "note": _note(span, usage, is_agent),
             "error": limited(span.error),
             "usage": usage and usage_line(usage),
             "time": is_agent and depth < _MAX_SPLIT_DEPTH and times(split_time(span).by_category),
@@ -101,12 +102,8 @@ class TurnData:
         return phases
 
 
-def _note(span: Span, attributes: Mapping[str, Any], usage: Usage | None, is_agent: bool) -> str:
-    notes = []
-    if span.type == "tool.blocked_on_user":
-        notes.append(str(attributes.get("decision") or ""))
-    if span.type == "hook" and attributes.get("blocking") is True:
-        notes.append("blocked the call")
+def _note(span: Span, usage: Usage | None, is_agent: bool) -> str:
+    notes = [decision_of(span)]
     if span.swept:
         notes.append("swept as abandoned")
     if usage and (span.call or is_agent) and (usage.has_tokens or span.outcome == "completed"):

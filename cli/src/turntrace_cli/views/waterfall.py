@@ -67,13 +67,9 @@ class Waterfall:
     def _single(self, span: Span, branch: str, aside: str) -> Iterator[Line]:
         covered = [span] if span in self.beneath else walk(span)
         usage = self.usage.get(span)
-        notes: list[str] = []
+        notes = [decision_of(span)]
         more: list[str] = []
-        if span.type == "tool.blocked_on_user":
-            notes.append(str(span.attributes.get("decision") or ""))
-        elif span.type == "hook" and span.attributes.get("blocking") is True:
-            notes.append("blocked the call")
-        elif span is not self.turn.root and span.type in SCOPES:
+        if span is not self.turn.root and span.type in SCOPES:
             more = _agent_parts(span, usage, with_time=self.agents_above[span] <= _DEEPEST_SPLIT)
         elif span.call and usage and (usage.has_tokens or span.outcome == "completed"):
             notes.append(words.tokens(usage))
@@ -186,6 +182,13 @@ class Waterfall:
         if all(text == " " for text, _ in bar):
             bar[max(running, key=running.__getitem__)] = "▏", colour_of(row[0].category)
         return bar
+
+
+def decision_of(span: Span) -> str:
+    """What a person or a hook decided, or nothing."""
+    if span.type == "tool.blocked_on_user":
+        return str(span.attributes.get("decision") or "")
+    return "blocked the call" if span.type == "hook" and span.attributes.get("blocking") is True else ""
 
 
 def invocation_kind(span: Span) -> str:

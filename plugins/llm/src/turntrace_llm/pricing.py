@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from ._counts import COUNTS, TOTALS
-from ._fields import field_attributes
-from ._price_list import import_dependencies, list_tariff, provider_at
 from ._tariffs import Prices, parse_prices
+lazy from ._fields import field_attributes
+lazy from ._price_list import import_dependencies, list_tariff, provider_at
 
 __all__ = [
     "COUNTS",

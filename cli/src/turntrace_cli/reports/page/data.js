@@ -50,7 +50,7 @@
  * @property {Times} time
  * @property {[table: string, name: string, figures: Figures][]} groups
  * @property {[cause: number, row: number, error: string][]} failures
- * @property {[finding: number, ms: number, usd: number][]} savings
+ * @property {Record<number, [ms: number, usd: number]>} savings
  */
 
 /**
@@ -95,6 +95,8 @@
  * @property {string} order
  * @property {string | null} without
  * @property {string} zone That of the keys `day` and `hour`.
+ * @property {number} zoneOffset How many ms that zone is ahead of UTC.
+ * @property {number} maxTermChars Longer values are not among a turn's `values`.
  * @property {string[]} builtInKeys
  * @property {string[]} labels
  * @property {Turn[]} turns In order of start, and then the strays.

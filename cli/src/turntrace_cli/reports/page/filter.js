@@ -76,13 +76,24 @@ function textTest(text) {
   };
 }
 
+/** The date of "today" or "yesterday" in the report's zone, or else the text itself. @param {string} text */
+function dayMeant(text) {
+  const daysAgo = ["today", "yesterday"].indexOf(text);
+  return daysAgo < 0 ? text : new Date(Date.now() + report.zoneOffset - daysAgo * 86_400_000).toISOString().slice(0, 10);
+}
+
 /** A filter's test, and a hint if it has a term that cannot match. @param {string} filter @returns {{passes: Test, hint: string}} */
 export function parseFilter(filter) {
   let hint = "";
   const tests = (filter.match(TOKEN) ?? []).map((token) => {
     const term = TERM.exec(token);
     if (!term) return textTest(unquoted(token));
-    const [key, value, isNegated] = [unquoted(term[1]), unquoted(term[3]), term[2] === "!"];
+    const [key, written, isNegated] = [unquoted(term[1]), unquoted(term[3]), term[2] === "!"];
+    const value = key === "day" ? dayMeant(written) : written;
+    if ([...value].length > report.maxTermChars) {
+      hint ||= `The page cannot compare a value of over ${report.maxTermChars} characters. Use --where for ${key}.`;
+      return () => false;
+    }
     const values = knownValues.get(key);
     const pair = values?.get(value) ?? -1;
     if (!values) hint ||= `No turn has the key ${key}. The keys include ${[...knownValues.keys()].slice(0, 12).join(", ")}. To look for text with = in it, quote it.`;

@@ -94,8 +94,8 @@ export function findingsOf(turns) {
   /** @type {Map<number, {ms: number, usd: number, turns: number, example: Turn, best: number[]}>} */
   const savings = new Map();
   for (const turn of turns) {
-    for (const [finding, ms, usd] of turn.tally.savings) {
-      const saving = entry(savings, finding, () => ({ ms: 0, usd: 0, turns: 0, example: turn, best: [ms, usd] }));
+    for (const [finding, [ms, usd]] of Object.entries(turn.tally.savings)) {
+      const saving = entry(savings, Number(finding), () => ({ ms: 0, usd: 0, turns: 0, example: turn, best: [ms, usd] }));
       saving.ms += ms;
       saving.usd += usd;
       saving.turns++;
