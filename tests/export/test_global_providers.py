@@ -19,24 +19,41 @@ def report():
 
 
 @pytest.mark.parametrize(
-    "condition",
-    [
-        "True",
-        "isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)",
-        "not isinstance(trace.get_tracer_provider(), TracerProvider)",
-    ],
+    "is_unset", ["isinstance(found, trace.ProxyTracerProvider)", "not isinstance(found, TracerProvider)"]
 )
-def test_a_provider_that_is_set_later_gets_every_span_from_then_on_and_the_recording_goes_on(box, condition):
+def test_code_that_looks_for_a_provider_adds_to_ours_and_delivery_goes_on(box, collector, is_unset):
     result = box.run(
         OWN
+        + LOGS
         + f"""
+configure()
+found = trace.get_tracer_provider()
+if {is_unset}:
+    trace.set_tracer_provider(provider)
+else:
+    found.add_span_processor(export.SimpleSpanProcessor(memory))
+assert isinstance(logs.get_logger_provider(), sdk_logs.LoggerProvider)
+configure(tracer_provider=found)
+with interaction():
+    trace.get_tracer("library").start_span("theirs").end()
+report()
+""",
+        **collector.env,
+    )
+    assert (result.stdout, result.stderr) == ("theirs turntrace.interaction\n", "")
+    assert labels(collector.spans) == ["interaction", "theirs"]
+
+
+def test_a_provider_that_is_set_later_gets_every_span_from_then_on_and_the_recording_goes_on(box):
+    result = box.run(
+        OWN
+        + """
 early = trace.get_tracer("early", "1.0")
 configure()
 between = trace.get_tracer("between")
 early.start_span("a").end()
 between.start_span("b").end()
-if {condition}:
-    trace.set_tracer_provider(provider)
+trace.set_tracer_provider(provider)
 assert trace.get_tracer_provider() is provider
 trace.get_tracer("late").start_span("c").end()
 with early.start_as_current_span("request"), interaction():
@@ -65,9 +82,10 @@ def test_a_tracer_that_was_fetched_before_configure_keeps_its_scope_and_joins_th
     assert b'"name":"library","version":"1.2"' in b"".join(box.lines())
 
 
-def test_after_the_application_has_taken_over_we_send_no_span_ourselves(box, collector):
+def test_after_the_application_has_taken_over_we_send_no_span_ourselves_and_say_so(box, collector):
     code = "configure()\ntool('before').end()\ntrace.set_tracer_provider(provider)\nhook('Stop').end()\nreport()"
-    assert box.run(OWN + code, **collector.traces_env).stdout == "turntrace.hook\n"
+    result = box.run(OWN + code, **collector.traces_env)
+    assert result.stdout == "turntrace.hook\n" and result.stderr.count("no longer sends") == 1
     assert labels(collector.spans) == ["before"] and not box.spans()
 
 
@@ -172,9 +190,8 @@ def test_the_api_behaves_as_usual_for_functions_that_were_imported_before_config
         + """
 import asyncio
 from opentelemetry.trace import get_tracer_provider, set_tracer_provider as install
-proxy = get_tracer_provider()
 configure()
-assert get_tracer_provider() is proxy and proxy.force_flush()
+assert get_tracer_provider().force_flush()
 @trace.get_tracer("library").start_as_current_span("decorated")
 async def work():
     await asyncio.sleep(0)

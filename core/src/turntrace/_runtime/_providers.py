@@ -21,7 +21,7 @@ class Providers:
         self.logger: Any = None
         self.of_the_host: dict[str, Any] = {}
         """The application's own provider of each signal, or None."""
-        self._tracer_provider = tracer_provider
+        self._tracer_provider = None if isinstance(tracer_provider, OurGlobal) else tracer_provider
         self._globals_seen: dict[str, object] = {}
         self._instruments: dict[str, Any] = {}
 
@@ -72,10 +72,14 @@ class Providers:
             self.logger = None if provider is None else provider.get_logger("turntrace")
 
 
+class OurGlobal:
+    """Marks what passes for the global provider on behalf of one of ours."""
+
+
 def is_proxy(provider: object) -> bool:
-    """Whether this is what the API gives while no global provider has been set."""
+    """Whether this is what the API gives while the application has set no global provider."""
     kind = type(provider)
-    return "Proxy" in kind.__name__ and kind.__module__.startswith("opentelemetry.")
+    return issubclass(kind, OurGlobal) or ("Proxy" in kind.__name__ and kind.__module__.startswith("opentelemetry."))
 
 
 def provider_function(verb: Literal["get", "set"], signal: str) -> Any:

@@ -2,7 +2,7 @@
 
 Most libraries fetch their tracer at import, before we are configured, and only a global provider can reach those. But
 OpenTelemetry accepts just the first one. So we set a global provider that passes everything on, and let the API's
-`get_*_provider` and `set_*_provider` behave as if we had not.
+`set_*_provider` behave as if we had not.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from typing import Any
 from opentelemetry import trace
 
 from .._warnings import report_failure
-from ._providers import global_getters, is_proxy, provider_function
+from ._providers import OurGlobal, global_getters, is_proxy, provider_function
 
 _stand_ins: dict[str, _StandIn] = {}
 
@@ -21,7 +21,7 @@ _stand_ins: dict[str, _StandIn] = {}
 def stand_in(signal: str, provider: Any, *, as_global: bool = True) -> None:
     """Send what libraries write through the API to this provider, until the application sets a global one.
 
-    With `as_global`, what the API gives as the global provider also has this one's methods, such as `force_flush`.
+    With `as_global`, it also passes for the global one, so that code which looks for a provider adds to this one.
     A meter provider has to move its own instruments, in `on_set_meter_provider(successor)`.
     """
     if not is_proxy(proxy := global_getters()[signal]()):
@@ -32,8 +32,7 @@ def stand_in(signal: str, provider: Any, *, as_global: bool = True) -> None:
         else:
             _stand_ins[signal] = _StandIn(signal, proxy, provider)
         if as_global:
-            lent = [name for name in dir(provider) if not name.startswith("_") and not hasattr(type(proxy), name)]
-            vars(proxy).update((name, getattr(provider, name)) for name in lent)
+            _stand_ins[signal].pass_for_global()
     except Exception as error:
         report_failure(f"taking other libraries' {signal}", error)
 
@@ -44,7 +43,7 @@ class _StandIn:
     def __init__(self, signal: str, proxy: Any, ours: Any) -> None:
         self.ours = ours
         self._theirs: Any = None
-        self._proxy = proxy
+        self._shown = proxy  # what the API gives until the application sets a provider
         self._real_get = _reroute(global_getters()[signal], self._get)
         self._real_set = _reroute(provider_function("set", signal), self._set)
         self._real_set(self)
@@ -52,6 +51,10 @@ class _StandIn:
     @property
     def current(self) -> Any:
         return self.ours if self._theirs is None else self._theirs
+
+    def pass_for_global(self) -> None:
+        if not isinstance(self._shown, _Facade):
+            self._shown = _Facade(self)
 
     def get_tracer(self, *args: Any, **kwargs: Any) -> _Tracer:
         return _Tracer(self, lambda provider: provider.get_tracer(*args, **kwargs))
@@ -66,15 +69,32 @@ class _StandIn:
         provider = self._real_get()
         if provider is not self:  # an application's tests may reset the API
             return provider
-        return self._proxy if self._theirs is None else self._theirs
+        return self._shown if self._theirs is None else self._theirs
 
     def _set(self, provider: Any) -> None:
         if self._theirs is not None or self._real_get() is not self:
             self._real_set(provider)  # which refuses a second provider, with its usual warning
-        elif provider is not self._proxy:
+        elif not is_proxy(provider):
             self._theirs = provider
             if hasattr(self.ours, "on_set_meter_provider"):
                 self.ours.on_set_meter_provider(provider)
+
+
+class _Facade(OurGlobal):
+    """Passes for our provider, even to `isinstance`. But its tracers and loggers will move to the application's."""
+
+    def __init__(self, stand_in: _StandIn) -> None:
+        vars(self).update(_stand_in=stand_in, get_tracer=stand_in.get_tracer, get_logger=stand_in.get_logger)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._stand_in.ours)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stand_in.ours, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._stand_in.ours, name, value)
 
 
 class _Follower:

@@ -90,6 +90,12 @@ class Providers:
 
     def _record_spans_of(self, provider: Any) -> None:
         """A host's provider delivers for itself. It is recorded if that was asked for, or had begun before it came."""
+        if self.output.delivery and "traces" in self._global and provider is trace.get_tracer_provider():
+            warn_once(
+                "taken over",
+                "turntrace: the application has set its own tracer provider, so spans now go where that sends them, "
+                "and turntrace no longer sends them to the OTLP endpoint",
+            )
         record = wants_recording(self.output.config) or self._records_by_default
         if not hasattr(provider, "add_span_processor"):
             if record:
