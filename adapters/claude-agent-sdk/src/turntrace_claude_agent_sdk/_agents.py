@@ -96,7 +96,7 @@ class Agent(Run):
             return
         if kind == "message_start":
             span.mark_item()
-            span.set_attribute("gen_ai.request.stream", True)
+            span.set(stream=True)
             self.models.describe(span, self._streamed)
         elif kind == "content_block_delta":
             first_token(span)

@@ -9,8 +9,17 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.usage import RequestUsage
 from turntrace import Span
-from turntrace_adapterkit import end_request, fill_in, framework_request, messages, note_failure, open_request
+from turntrace_adapterkit import (
+    end_request,
+    fill_in,
+    framework_request,
+    has_usage,
+    messages,
+    note_failure,
+    open_request,
+)
 from turntrace_adapterkit.patching import Function, Overrides
 
 from . import _content
@@ -123,28 +132,34 @@ def _streamed_so_far(span: Span, stream: StreamedResponse, began: float) -> Mode
 
 @adapter.guarded
 def _note_response(span: Span, response: ModelResponse) -> None:
-    usage = response.usage
+    was_polled = _POLLED in span.state  # the client's adapter may have seen no more than that the work was accepted
     fields: dict[str, Any] = {
         "response_id": response.provider_response_id,
         "response_model": response.model_name,
         "finish_reasons": response.finish_reason and [response.finish_reason],
-        "reported_cost_usd": None if usage.cost is None else float(usage.cost),
     }
-    if usage.input_tokens or usage.output_tokens:  # the framework has zeros for usage that was never reported
-        fields |= {
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "cache_read_tokens": usage.cache_read_tokens or None,
-            "cache_write_tokens": usage.cache_write_tokens or None,
-            "cache_write_1h_tokens": usage.cache_write_1h_tokens or None,
-            "reasoning_tokens": usage.output_reasoning_tokens or None,
-        }
-    if _POLLED in span.state:  # the client's adapter may have seen no more than that the work was accepted
+    if was_polled or not has_usage(span):
+        fields |= _usage_fields(response.usage)
+    if was_polled:
         span.set(**fields)
     else:
         fill_in(span, **fields)
     if messages.capturing(span):
         span.set(output_messages=_content.outputs(response))
+
+
+def _usage_fields(usage: RequestUsage) -> dict[str, Any]:
+    cost = {"reported_cost_usd": None if usage.cost is None else float(usage.cost)}
+    if not (usage.input_tokens or usage.output_tokens):  # the framework has zeros for usage that was never reported
+        return cost
+    return cost | {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cache_read_tokens": usage.cache_read_tokens or None,
+        "cache_write_tokens": usage.cache_write_tokens or None,
+        "cache_write_1h_tokens": usage.cache_write_1h_tokens or None,
+        "reasoning_tokens": usage.output_reasoning_tokens or None,
+    }
 
 
 def _makes_requests(cls: type, method: Function) -> bool:
