@@ -20,10 +20,10 @@ from .messages import Json, capturing, get, listed
 _BILLS = "adapterkit.bills"
 _SUMMED = (*COUNTS, "reported_cost_usd")
 _IDENTITY = ("provider", "host", "operation", "response_id", "response_model", "service_tier", "speed")
-_PARAMETERS = {
-    "temperature": ("gen_ai.request.temperature", float),
-    "top_p": ("gen_ai.request.top_p", float),
-    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), ("gen_ai.request.max_tokens", int)),
+_PARAMETERS: dict[str, tuple[str, type]] = {
+    "temperature": ("temperature", float),
+    "top_p": ("top_p", float),
+    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), ("max_tokens", int)),
 }
 
 
@@ -138,13 +138,13 @@ class ModelCall:
     # What an adapter calls.
 
     def note_request(self, body: Json) -> None:
-        parameters: Json = {"gen_ai.request.stream": True} if self.streamed else {}
+        parameters: Json = {"stream": True} if self.streamed else {}
         for name in filter(body.__contains__, _PARAMETERS):
             if type(body[name]) in (int, float):
-                key, kind = _PARAMETERS[name]
-                parameters[key] = kind(body[name])
+                field, kind = _PARAMETERS[name]
+                parameters[field] = kind(body[name])
         if parameters:
-            self.span.set_attributes(parameters)
+            self.span.set(**parameters)
         if "service_tier" in body or "speed" in body:
             self.note(service_tier=body.get("service_tier"), speed=body.get("speed"))  # the response has the last word
         if self.step and (choice := body.get("tool_choice")):

@@ -88,7 +88,7 @@ def _start_turn(site: CallSite, conversation: Sequence[Any]) -> Span:
         start_continuation(turn, latest.holder)
     else:
         site.start_turn(turn)
-    turn.set_attribute(INFERRED, True)
+    turn.set(inferred=True)
     turn.when_abandoned(end_if_unanswered)
     return turn
 
