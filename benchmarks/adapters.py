@@ -14,6 +14,7 @@ import asyncio
 import collections
 import gc
 import importlib
+import math
 import operator
 import os
 import statistics
@@ -56,6 +57,7 @@ PEERS = {
 }
 CLIENTS = ("openai", "anthropic", "litellm", "google_genai")
 BARE, IN_TURN, STREAMED = CLIENT_CASES = ("", ", in the app's turn", ", streamed")
+STEPS_A_ROUND = {"openai": 30, "anthropic": 30, "litellm": 10, "google_genai": 15}
 STEPS, LONG, EARLY, LATE = 5, 500, 10, 490
 
 
@@ -142,17 +144,21 @@ def made(app, encoded=False):
     }
     cases = cases_of(app)
     # What is added is a small difference between large numbers, so the rounds are short and many.
-    results = compare(contenders, units=30 if app in CLIENTS else 20, rounds=ROUNDS * 2 * len(cases))
+    results = compare(contenders, units=STEPS_A_ROUND.get(app, 20), rounds=ROUNDS * 2 * len(cases))
     for number, case in enumerate(cases):
         costs = {tracing: result.costs[number :: len(cases)] for tracing, result in results.items()}
-        added = {
-            tracing: statistics.median(map(operator.sub, costs[tracing], costs["none"], strict=True))
-            for tracing in costs
-        }
-        bare = statistics.median(costs["none"])
+        added = {tracing: list(map(operator.sub, costs[tracing], costs["none"], strict=True)) for tracing in costs}
+        ours, bare = statistics.median(added["ours"]), statistics.median(costs["none"])
         for peer in PEERS[app]:
-            detail = f"{added['ours']:.0f} against {added[peer]:.0f} µs, on a step of {bare:.0f}"
-            report(f"{app}{case}, against {peer}", added["ours"] / added[peer], 0.5, detail)
+            theirs = statistics.median(added[peer])
+            detail = f"{ours:.0f} ± {margin(added['ours']):.0f} against {theirs:.0f} ± {margin(added[peer]):.0f} µs"
+            report(f"{app}{case}, against {peer}", ours / theirs, 0.5, f"{detail}, on a step of {bare:.0f}")
+
+
+def margin(values):
+    """Half the width of the median's 95% interval, as the notch of a box plot gives it."""
+    low, _, high = statistics.quantiles(values)
+    return 1.57 * (high - low) / math.sqrt(len(values))
 
 
 def written(app):

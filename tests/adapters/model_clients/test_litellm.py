@@ -10,9 +10,12 @@ os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_B
 
 import openai
 import pytest
+import turntrace
+from turntrace_llm import llm_request
 
 from examples.scripted_model import Reply, respond
-from tests.adapters.model_clients.apis import done, first, outcome, read, run, seconds, shape, usage
+from tests.adapters.model_clients.apis import as_shown, done, first, outcome, read, run, seconds, shape, usage
+from tests.analysis.written import usage_of
 
 litellm = pytest.importorskip("litellm")
 pytestmark = pytest.mark.filterwarnings("ignore")  # LiteLLM leaves sessions and coroutines behind
@@ -195,6 +198,19 @@ async def test_an_answer_from_litellms_cache_costs_nothing(traces, server, monke
 
     paid, cached = (span.attributes["turntrace.cost_usd"] for span in traces.find("llm_request"))
     assert (paid > 0, cached) == (True, 0)
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "openai/gpt-4o"])
+def test_a_stream_that_is_read_after_the_apps_request_has_ended_is_counted_once(traces, server, model):
+    with turntrace.interaction():
+        with llm_request("mine"):
+            options = {"stream": True, "stream_options": {"include_usage": True}}
+            stream = litellm.completion(**target(server, model), messages=ASK, **options)
+        list(stream)
+
+    (turn,) = as_shown(traces)
+    assert usage_of(turn) == (1, 1000, 50)
+    assert turn["usage"]["cost_usd"] > 0
 
 
 def test_a_model_without_a_prefix_has_its_provider(traces, server):

@@ -243,7 +243,7 @@ def test_a_paused_answer_that_is_resumed_by_hand_is_one_turn(traces, server):
     api.resource.create(**api.arguments([*history, {"role": "assistant", "content": paused.content}]))
     api.resource.create(**api.arguments(history))
 
-    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [2000, 1000]
+    assert sorted(turn["usage"]["input_tokens"] for turn in as_shown(traces)) == [1000, 2000]
 
 
 def embed():

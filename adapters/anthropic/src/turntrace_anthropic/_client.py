@@ -13,7 +13,7 @@ from turntrace_adapterkit.patching import AnyPatch
 
 class _Anthropic(Client):
     name = "anthropic"
-    apis = {"/v1/messages": Messages}  # noqa: RUF012
+    apis = frozendict({"/v1/messages": Messages})
 
     def provider(self, client: Any) -> str:
         kind: type = type(client)

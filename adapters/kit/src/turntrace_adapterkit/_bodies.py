@@ -2,7 +2,6 @@
 
 import json
 import sys
-import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
@@ -29,7 +28,6 @@ class Reading:
     def __init__(self, adapter: Adapter, call: ModelCall, response: Any = None) -> None:
         self._adapter, self.call = adapter, call
         self._response_type, self._headers = type(response), getattr(response, "headers", None)
-        weakref.finalize(self, end_call, adapter, call).atexit = False
         call.attempts.answers = []  # or the call would keep the response, and with it this object, alive
         call.end_if_abandoned()
         self._closed = False
@@ -38,6 +36,10 @@ class Reading:
         """Enough for a stream's last line, even if it comes byte by byte."""
         self.waiting = False
         """One of the client's streams is waiting for its next event."""
+
+    def __del__(self) -> None:
+        if not self.call.over and not sys.is_finalizing():
+            end_call(self._adapter, self.call)
 
     def step(self, advance: Callable[[], Any]) -> Any:
         self.waiting = True
@@ -113,7 +115,7 @@ class Reading:
         if not isinstance(exception, (StopIteration, StopAsyncIteration)):
             end_call(self._adapter, call, None if self._closed else exception)
         elif call.streamed:
-            if call.last_line and self.last_chunks:
+            if call.last_line and not call.finished:
                 call.has_last_line = call.last_line in b"".join(self.last_chunks)[-64:]
             try:
                 call.end_of_stream()

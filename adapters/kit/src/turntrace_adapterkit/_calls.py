@@ -1,15 +1,15 @@
 """One call through a model client, from its request to the end of its response."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 from turntrace import Span
 from turntrace_llm import llm_request
-from turntrace_llm.pricing import COUNTS, provider_at
+from turntrace_llm.pricing import provider_at
 
 from . import loops
 from ._attempts import Attempts
+from ._bills import as_one, not_yet_written
 from ._continuations import start_continuation
 from ._requests import first_token, is_frameworks, note_failure, open_request
 from ._runs import Run
@@ -18,7 +18,6 @@ from .loops import Step, ToolRef
 from .messages import Json, capturing, get, listed
 
 _BILLS = "adapterkit.bills"
-_SUMMED = (*COUNTS, "reported_cost_usd")
 _IDENTITY = ("provider", "host", "operation", "response_id", "response_model", "service_tier", "speed")
 _PARAMETERS: dict[str, tuple[str, type]] = {
     "temperature": ("temperature", float),
@@ -133,7 +132,7 @@ class ModelCall:
         if len(bills) == 1 and len(parts) == 1:
             self.span.set(**parts[0])
         else:
-            self.span.set(**_as_one([part for bill in bills for part in bill]))
+            self.span.set(**as_one([part for bill in bills for part in bill]))
 
     # What an adapter calls.
 
@@ -191,7 +190,7 @@ class ModelCall:
             if not self._bill:
                 self._name_provider()
             if self._written and self._bill:
-                self.span.set(**_not_yet_written(self._bill, self._written))
+                self.span.set(**not_yet_written(self._bill, self._written))
             if events:
                 self.span.set(output_messages=self.outputs(self.assemble(events)) or None)
         finally:
@@ -232,11 +231,13 @@ class ModelCall:
             self.step.start(self.span)
 
     def _start(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> Span:
-        request = functools.partial(llm_request, self.model, provider, host=host, operation=self.operation)
         if self.operation is not None:
-            return loops.start_side_request(lambda parent: request(parent=parent))
-        self.step = loops.begin(self.results(body), after, self._conversation)
-        return self.step.start(request(parent=self.step.parent)) if self.step else request().start()
+            return loops.start_side_request(
+                lambda parent: llm_request(self.model, provider, parent=parent, host=host, operation=self.operation)
+            )
+        step = self.step = loops.begin(self.results(body), after, self._conversation)
+        span = llm_request(self.model, provider, parent=step.parent if step else None, host=host)
+        return step.start(span) if step else span.start()
 
     def _join(self, body: Json, provider: str | None, host: str | None, after: Step | None) -> None:
         span = self.span
@@ -258,20 +259,3 @@ class ModelCall:
             self.span.set(host=host)
         if self._may_name_provider and host and (url is None or url.scheme == "https"):
             self.span.set(provider=provider_at(f"https://{host}{url.path if url else '/'}"))
-
-
-def _as_one(parts: Sequence[Json]) -> Json:
-    """The fields for a request that is billed in these parts."""
-    fields: Json = {"billed_parts": [{k: v for k, v in part.items() if k != "response_id"} for part in parts]}
-    for name in _SUMMED:
-        if counts := [part[name] for part in parts if part.get(name) is not None]:
-            fields[name] = sum(counts)
-    return fields
-
-
-def _not_yet_written(bill: list[Json], written: Sequence[Json]) -> Json:
-    """The fields of a continuation, which holds only what was added since the span before it."""
-    whole, before = _as_one(bill), _as_one(written)
-    added = {name: whole[name] - before.get(name, 0) for name in _SUMMED if name in whole}
-    was_priced = "output_tokens" in before
-    return added if was_priced else {**added, "billed_parts": whole["billed_parts"]}

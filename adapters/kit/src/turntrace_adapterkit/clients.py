@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import turntrace
 import wrapt
 from turntrace_llm.pricing import import_dependencies
 
@@ -12,7 +11,7 @@ from ._adapter import Adapter
 from ._attempts import TRANSPORT_PATCHES, Attempts
 from ._bodies import Body, Reading, end_call, stream_patches
 from ._calls import ModelCall
-from ._events import Event, parse_events
+from ._events import Event, json_of, parse_events
 from ._quieting import is_idle, quiet_official_instrumentor
 from ._requests import noted_failure
 from .patching import AnyPatch, OnImport, Patch
@@ -27,7 +26,6 @@ __all__ = [
     "end_call",
     "is_idle",
     "is_tracing",
-    "json_of",
     "noted_failure",
     "opened",
     "parse_events",
@@ -164,11 +162,3 @@ class Client:
     def received(self, call: ModelCall) -> None:
         """Called when a whole response has been read."""
         call.end()
-
-
-def json_of(response: Any) -> Any:
-    try:
-        return response.json()
-    except ValueError as error:  # a proxy's page of HTML, say
-        turntrace.reraise_interruption(error)
-        return None

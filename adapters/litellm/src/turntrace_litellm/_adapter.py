@@ -2,4 +2,4 @@
 
 from turntrace_adapterkit import Adapter
 
-adapter = Adapter("litellm", module="litellm", distribution="litellm", versions=">=1.83,<2")
+adapter = Adapter("litellm", module="litellm", distribution="litellm", versions=">=1.109,<2")

@@ -20,23 +20,24 @@ from turntrace_adapterkit.patching import AnyPatch
 
 from . import _background
 
+_APIS: dict[str, type[ModelCall]] = {
+    "/chat/completions": Chat,
+    "/completions": Completions,
+    "/decisions": Decisions,
+    "/embeddings": Embeddings,
+    "/responses": Responses,
+    "/responses/compact": Responses,
+    "/audio/speech": Speech,
+    **dict.fromkeys(("/audio/transcriptions", "/audio/translations"), Transcriptions),
+    **dict.fromkeys(("/images/generations", "/images/edits", "/images/variations"), Images),
+    **dict.fromkeys(("/videos", "/videos/edits", "/videos/extensions"), Videos),
+}
 _AZURE = (openai.AzureOpenAI, openai.AsyncAzureOpenAI)
 
 
 class _OpenAI(Client):
     name = "openai"
-    apis = {  # noqa: RUF012
-        "/chat/completions": Chat,
-        "/completions": Completions,
-        "/decisions": Decisions,
-        "/embeddings": Embeddings,
-        "/responses": Responses,
-        "/responses/compact": Responses,
-        "/audio/speech": Speech,
-        **dict.fromkeys(("/audio/transcriptions", "/audio/translations"), Transcriptions),
-        **dict.fromkeys(("/images/generations", "/images/edits", "/images/variations"), Images),
-        **dict.fromkeys(("/videos", "/videos/edits", "/videos/extensions"), Videos),
-    }
+    apis = _APIS
 
     def provider(self, client: Any) -> str:
         return "azure.ai.openai" if isinstance(client, _AZURE) else "openai"

@@ -6,8 +6,8 @@ from typing import Any
 
 from .. import messages
 from .._calls import ModelCall
+from .._events import json_of
 from .._open_calls import ToolRef
-from ..clients import json_of
 from ..messages import Json, fields_of, get, listed
 
 _DELTAS = {"text": "text", "thinking": "thinking", "partial_json": "input"}

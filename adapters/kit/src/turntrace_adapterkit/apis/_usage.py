@@ -89,4 +89,4 @@ def _reported_cost(usage: Json) -> float | None:
         return None
     # With the user's own key, OpenRouter's cost is only its fee.
     upstream = get(usage.get("cost_details"), "upstream_inference_cost") if usage.get("is_byok") else None
-    return float(cost + upstream if isinstance(upstream, int | float) else cost)
+    return float(cost + upstream if isinstance(upstream, (int, float)) else cost)
