@@ -4,6 +4,7 @@ import os
 import sys
 from functools import cache, wraps
 from typing import NoReturn
+lazy from multiprocessing import parent_process, util
 
 import turntrace
 from turntrace import Config
@@ -53,8 +54,6 @@ def _flush_before_os_exit() -> None:
 def _watch_worker(_: object = None) -> None:
     global _worker_pid
     if "multiprocessing.util" in sys.modules:
-        from multiprocessing import parent_process, util
-
         if parent_process() is None:
             util.register_after_fork(_watch_worker, _watch_worker)  # this may be a worker that is still starting
         elif _worker_pid != os.getpid():

@@ -1,4 +1,4 @@
-"""The hooks. The SDK is imported only when there is something to build: pluggy would resolve a lazy import."""
+"""The hooks. The SDK is imported only when there is something to build."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from . import _exits, _running
 from ._attribute_rules import RULES
 from ._settings import SETTINGS, wants_recording
 from ._variables import OtlpVariables
+lazy from ._providers import Providers
 
 
 @hookimpl
@@ -27,8 +28,6 @@ def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
             return None
         if signal != "traces" and not OtlpVariables(signal).wants_otlp:
             return None
-        from ._providers import Providers
-
         _running.providers = Providers(config)
     _running.providers.follow(config)
     provider = _running.providers.supply(signal, provider)

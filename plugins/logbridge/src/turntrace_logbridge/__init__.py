@@ -4,6 +4,8 @@ from typing import Any
 
 from turntrace import Config, hookimpl
 
+lazy from ._bridge import attach
+
 __all__: list[str] = []
 
 OPT_IN = True
@@ -11,8 +13,4 @@ OPT_IN = True
 
 @hookimpl(trylast=True)  # after whoever may supply the logger provider
 def turntrace_provider(config: Config, signal: str, provider: Any) -> Any:
-    if signal != "logs":
-        return None
-    from ._bridge import attach
-
-    return attach(config, provider)
+    return attach(config, provider) if signal == "logs" else None
