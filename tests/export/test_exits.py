@@ -303,7 +303,8 @@ def test_the_agents_time_outs_reach_it_through_the_recorder(box, provider):
 
 
 def test_a_sigterm_handler_in_native_code_is_left_alone(box):
-    result = terminated(box, "import faulthandler\nfaulthandler.register(signal.SIGTERM, chain=True)\nconfigure()\n")
+    setup = "import faulthandler\nfaulthandler.register(signal.SIGTERM, all_threads=False, chain=True)\nconfigure()\n"
+    result = terminated(box, setup)
     assert result.returncode == -signal.SIGTERM and "agent.py" in result.stderr
 
 

@@ -113,7 +113,9 @@ def test_many_senders_at_once_lose_nothing(shared):
 def test_the_manual_lists_the_options_the_answers_and_the_limit():
     manual = (Path(__file__).parents[2] / "docs/listen.md").read_text(encoding="utf-8")
     options = {name for each in command.params for name in each.opts + each.secondary_opts if name.startswith("--")}
-    assert set(re.findall(r"`(--[\w-]+)`", manual)) == options
+    commands = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
+    section = commands.partition("## listen\n")[2].partition("\n## ")[0]
+    assert set(re.findall(r"`(--[\w-]+)", section)) == options
     statuses = {200, 503, *(case[0] for case in REFUSED.values())}
     assert set(map(int, re.findall(r"^\| (\d{3}) \|", manual, re.MULTILINE))) == statuses
     assert all(f"{MAX_BODY_BYTES >> 20} MiB" in text for text in (manual, command.help))

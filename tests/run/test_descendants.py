@@ -127,10 +127,7 @@ def test_a_process_that_imports_nothing_traceable_loads_no_tracing(project):
     added = set(json.loads(project.run("python", "-c", look).stdout)) - set(
         json.loads(project.python("-c", look).stdout)
     )
-    assert added - {"atexit"} == {
-        "turntrace_cli",
-        *(f"turntrace_cli.running{name}" for name in ("", ".channel", ".startup")),
-    }
+    assert added - {"atexit"} == {"turntrace_cli.running.channel", "turntrace_cli.running.startup"}
 
 
 def test_nothing_is_started_or_written_before_the_first_span(project):
