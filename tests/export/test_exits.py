@@ -413,6 +413,8 @@ def test_python_warns_of_a_fork_only_for_the_applications_own_threads(box, has_a
         import threading
         configure()
         tool("starts our threads").end()
+        while threading.active_count() > 1:  # before 1.46, the SDK leaves its resource detectors' threads to end later
+            time.sleep(0.01)
         if {has_a_thread}:
             threading.Thread(target=time.sleep, args=[60], daemon=True).start()
         if os.fork() == 0:
