@@ -49,15 +49,13 @@ class Chat(ModelCall):
         self._read_end(fields_of(response))
 
     def read_event(self, event: Any) -> None:
-        if not self._named:
-            self._name(event)
-        is_last = self.finished or not event.choices or (self.streams_usage and event.usage)
-        for choice in event.choices or ():
-            if delta := choice.delta:
-                if not self.has_content and any(map(fields_of(delta).get, _CONTENT)):
-                    self.note_content()
-                if delta.tool_calls or delta.function_call:
-                    self._read_calls(fields_of(delta))
+        if not self.has_content:
+            self._read_start(event)
+        choices = event.choices or ()
+        is_last = self.finished or not choices or (self.streams_usage and event.usage)
+        for choice in choices:
+            if (delta := choice.delta) and (delta.tool_calls or delta.function_call):
+                self._read_calls(fields_of(delta))
             if choice.finish_reason:
                 is_last = True
         if is_last:
@@ -71,10 +69,16 @@ class Chat(ModelCall):
             self.note_answer(self._calls)  # some servers give no finish reason
         super().end_of_stream()
 
-    def _name(self, event: Any) -> None:
-        if get(event, "model"):  # Azure's first chunk has none
+    def _read_start(self, event: Any) -> None:
+        """What a stream's events have, up to the first one with content."""
+        if not self._named and get(event, "model"):  # Azure's first chunk has none
             self._named = True
             self.note_identity(event)
+        if any(map(self._has_content, listed(event.choices))):
+            self.note_content()
+
+    def _has_content(self, choice: Any) -> bool:
+        return any(map(fields_of(choice.delta).get, _CONTENT))
 
     def _read_calls(self, message: Json) -> None:
         """In a stream, a call's id and name come with its first piece. Some servers repeat them with every piece."""
@@ -125,11 +129,12 @@ class Completions(Chat):
         return {"input_messages": messages.inputs(prompt) if isinstance(prompt, str) else None}
 
     def read_event(self, event: Any) -> None:
-        if not self._named:
-            self._name(event)
-        if not self.has_content and messages.joined(listed(event.choices), "text"):
-            self.note_content()
+        if not self.has_content:
+            self._read_start(event)
         self._read_end(fields_of(event))
+
+    def _has_content(self, choice: Any) -> bool:
+        return bool(get(choice, "text"))
 
     def outputs(self, response: Any) -> list[Json]:
         choices = listed(get(response, "choices"))
