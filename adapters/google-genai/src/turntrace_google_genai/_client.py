@@ -118,7 +118,7 @@ def _async_request_streamed(original: Function) -> Function:
     return async_request_streamed
 
 
-_API_CLIENT = vars(client)["BaseApiClient"]
+_API_CLIENT = client.BaseApiClient  # type: ignore[attr-defined]
 _ARGUMENTS = ("http_method", "path", "request_dict")
 
 PATCHES: list[AnyPatch] = [
