@@ -57,7 +57,6 @@ PEERS = {
 }
 CLIENTS = ("openai", "anthropic", "litellm", "google_genai")
 BARE, IN_TURN, STREAMED = CLIENT_CASES = ("", ", in the app's turn", ", streamed")
-STEPS_A_ROUND = {"openai": 30, "anthropic": 30, "litellm": 10, "google_genai": 15}
 STEPS, LONG, EARLY, LATE = 5, 500, 10, 490
 
 
@@ -143,8 +142,10 @@ def made(app, encoded=False):
         for tracing in ("none", "ours", *PEERS[app])
     }
     cases = cases_of(app)
-    # What is added is a small difference between large numbers, so the rounds are short and many.
-    results = compare(contenders, units=STEPS_A_ROUND.get(app, 20), rounds=ROUNDS * 2 * len(cases))
+    # What is added is a small difference between large numbers, and a machine's speed drifts. So the rounds are short
+    # and many, and each is compared with the untraced round just before it.
+    steps = STEPS if app == "litellm" else 2 * STEPS  # its steps take ten times as long
+    results = compare(contenders, units=steps, rounds=ROUNDS * 4 * len(cases))
     for number, case in enumerate(cases):
         costs = {tracing: result.costs[number :: len(cases)] for tracing, result in results.items()}
         added = {tracing: list(map(operator.sub, costs[tracing], costs["none"], strict=True)) for tracing in costs}
