@@ -58,7 +58,7 @@ def test_each_call_is_one_span_whichever_is_imported_first(python, server, env, 
     assert not [headers for _, headers in server.requests if "traceparent" in headers]
 
 
-def test_a_hosts_provider_gets_our_spans_and_those_that_it_got_before(python, server, env):
+def test_a_hosts_provider_gets_each_call_once(python, server, env):
     host = """
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider, export
@@ -66,8 +66,7 @@ trace.set_tracer_provider(provider := TracerProvider())
 provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(formatter=lambda s: s.name + "\\n")))
 """
     done = python(host + CONFIGURE + CLIENTS + CALLS + "call()", env=env)
-    ours = "turntrace.llm_request\nturntrace.interaction\none two three\n"
-    assert done.stdout == f"{ours}anthropic.messages.create\n{ours}"
+    assert done.stdout == "turntrace.llm_request\nturntrace.interaction\none two three\n" * 2
     assert ["traceparent" in headers for _, headers in server.requests] == [False, True]
 
 

@@ -1,5 +1,6 @@
 """Each call is counted once, whoever else traces it."""
 
+import sys
 import textwrap
 
 import pytest
@@ -21,6 +22,7 @@ from tests.adapters.model_clients.apis import (
     run,
     usage,
 )
+from tests.cli.made import turns
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -75,14 +77,11 @@ async def test_a_stream_that_is_read_late_adds_nothing_to_the_apps_own_cost(trac
 
 @pytest.mark.parametrize("stream", [False, True])
 @run
-async def test_the_apps_provider_still_gets_anthropics_own_span(traces, server, is_async, stream):
+async def test_anthropics_own_tracing_adds_no_second_span_and_still_propagates(traces, server, is_async, stream):
     api = Api(server, "messages", is_async, open_telemetry={"tracer_provider": traces.provider})
     result = await api.create(stream=stream)
     await (read(result) if stream else done(None))
-
-    (theirs,) = [span for span in traces.spans if span.name.startswith("anthropic.")]
-    assert f"{theirs.context.span_id:016x}" in server.requests[-1][1]["traceparent"]
-    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [1000]
+    assert f"{assert_whole(traces).context.span_id:016x}" in server.requests[-1][1]["traceparent"]
 
 
 @run
@@ -114,41 +113,45 @@ def instrumented(traces):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("resource", ["chat.completions", "responses"])
 @run
-async def test_the_apps_provider_still_gets_the_official_instrumentors_span(
-    traces, instrumented, server, resource, is_async, stream
-):
+async def test_the_official_instrumentor_adds_no_second_span(traces, instrumented, server, resource, is_async, stream):
     async def call():
         result = await Api(server, resource, is_async).create(stream=stream)
         await (read(result) if stream else done(None))
 
     await call()
-    with turntrace.interaction():
+    with llm_request("gpt-4o"):
         await call()
-    with turntrace.interaction(), llm_request("gpt-4o"):
-        await call()
-
-    assert [usage(span)["output_tokens"] for span in traces.spans if span.name == "chat gpt-4o"] == [50] * 3
-    assert [usage(span) for span in traces.find("llm_request")] == [WRITTEN] * 3
-    assert [turn["usage"]["input_tokens"] for turn in as_shown(traces)] == [1000] * 3
+    assert [(span.name, usage(span)) for span in real_spans(traces)] == [("turntrace.llm_request", WRITTEN)] * 2
+    traces.configure(disable=["openai"])
+    await call()
+    assert real_spans(traces)[-1].name == "chat gpt-4o"
 
 
-def test_where_only_turntrace_would_receive_them_the_other_spans_are_not_written(python, server, tmp_path):
+@pytest.mark.parametrize("has_provider", [False, True])
+def test_under_run_the_apps_provider_keeps_its_spans_and_each_call_counts_once(python, server, tmp_path, has_provider):
     program = f"""
         import anthropic, openai
+        from opentelemetry import trace
         from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
+        from opentelemetry.sdk.trace import TracerProvider, export
 
+        if {has_provider}:
+            trace.set_tracer_provider(provider := TracerProvider())
+            exporter = export.ConsoleSpanExporter(formatter=lambda span: f"got {{span.name}};")
+            provider.add_span_processor(export.SimpleSpanProcessor(exporter))
         OpenAIInstrumentor().instrument()
         ask = dict(messages=[dict(role="user", content="hi")], model="m", max_tokens=9)
         openai.OpenAI(base_url="{server.url}", api_key="unused").chat.completions.create(**ask)
         anthropic.Anthropic(base_url="{server.anthropic_url}", api_key="unused").messages.create(**ask)
     """
     (tmp_path / "app.py").write_text(textwrap.dedent(program))
-    python(
-        "import subprocess, sys; subprocess.run([sys.executable, '-m', 'turntrace_cli', 'run', 'app.py'], check=True)"
-    )
+    command = [sys.executable, "-m", "turntrace_cli", "run", "app.py"]
+    printed = python(f"import subprocess; subprocess.run({command}, check=True)").stdout
 
     recorded = "".join(path.read_text() for path in tmp_path.glob(".turntrace/*.jsonl"))
-    assert recorded.count("gen_ai.usage.output_tokens") == 2
+    assert ["got chat m;" in printed, "got anthropic.messages.create" in printed] == [has_provider] * 2
+    assert recorded.count("gen_ai.usage.output_tokens") == (4 if has_provider else 2)
+    assert [turn["usage"]["input_tokens"] for turn in turns("-", input=recorded)] == [1000, 1000]
 
 
 @run

@@ -1,13 +1,13 @@
-"""Where the adapter attaches to the client, and when it switches off the client's own tracing."""
+"""Where the adapter attaches to the client, and how it stands in for the client's own tracing."""
 
 import functools
 from typing import Any
 
 import anthropic
-from opentelemetry import trace
+from opentelemetry import propagate, trace
 from turntrace_adapterkit import Adapter
 from turntrace_adapterkit.apis import Messages
-from turntrace_adapterkit.clients import Client, is_idle
+from turntrace_adapterkit.clients import Client, ModelCall, is_idle, needs_its_own_spans
 from turntrace_adapterkit.patching import AnyPatch
 
 
@@ -19,12 +19,21 @@ class _Anthropic(Client):
         kind: type = type(client)
         return _provider_of(kind)
 
-    def prepare(self, client: Any, options: Any) -> None:
+    def prepare(self, call: ModelCall, client: Any, options: Any) -> None:
         """The client writes a span with the same usage as ours, unless the request has no span name."""
-        if getattr(options, "span_name", None):
-            provider = client.open_telemetry.get("tracer_provider") or trace.get_tracer_provider()
-            if is_idle(provider):  # a provider of the app's gets what it would without turntrace
-                options.span_name = None
+        if not getattr(options, "span_name", None):
+            return
+        tracing = client.open_telemetry
+        if not tracing["traces"]["enabled"]:
+            return
+        theirs = tracing.get("tracer_provider") or trace.get_tracer_provider()
+        if needs_its_own_spans(call.span.config, theirs):
+            return
+        options.span_name = None
+        if tracing["propagation"] and not is_idle(theirs):  # without turntrace, it would add no header
+            headers = dict(options.headers or {})
+            propagate.inject(headers, trace.set_span_in_context(call.span.otel))
+            options.headers = headers
 
 
 @functools.lru_cache(maxsize=64)

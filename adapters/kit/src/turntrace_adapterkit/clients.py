@@ -12,7 +12,7 @@ from ._attempts import TRANSPORT_PATCHES, Attempts
 from ._bodies import Body, Reading, end_call, stream_patches
 from ._calls import ModelCall
 from ._events import Event, json_of, parse_events
-from ._quieting import is_idle, quiet_official_instrumentor
+from ._quieting import is_idle, needs_its_own_spans, quiet_official_instrumentor
 from ._requests import noted_failure
 from .patching import AnyPatch, OnImport, Patch
 
@@ -26,6 +26,7 @@ __all__ = [
     "end_call",
     "is_idle",
     "is_tracing",
+    "needs_its_own_spans",
     "noted_failure",
     "opened",
     "parse_events",
@@ -89,7 +90,7 @@ class Client:
         """Whom this kind of client is made for."""
         raise NotImplementedError
 
-    def prepare(self, client: Any, options: Any) -> None:
+    def prepare(self, call: ModelCall, client: Any, options: Any) -> None:
         """Called before a traced request is sent."""
 
     def other_request(self, options: Any) -> ModelCall | None:
@@ -132,7 +133,7 @@ class Client:
         if (call := opened(self.adapter, api(body, self.provider(client), client.base_url.host), body)) is None:
             return None
         try:
-            self.prepare(client, options)
+            self.prepare(call, client, options)
         except Exception as error:
             self.adapter.failed(error, "prepare")
         if callable(parse := options.post_parser):
