@@ -209,6 +209,18 @@ def test_open_spans_are_running_or_lost(seconds_ago, is_here, outcome, tmp_path)
         assert found["duration_ms"] == pytest.approx((noted - nanos(0)) / 1e6, abs=0.01)
 
 
+def test_an_inferred_turn_is_over_once_its_request_has_failed(tmp_path):
+    request = raw("GET /ask", 0, 150, status={"code": 2})
+    root = span("interaction", 10, None, request, keys={"turntrace.inferred": True})
+    recording(tmp_path, [span("llm_request", 10, 110, root), request])
+    note(tmp_path, [root], time.time_ns(), os.getpid(), socket.gethostname())
+
+    [found] = shown(tmp_path)
+
+    assert (found["outcome"], found["duration_ms"]) == ("completed", 100)
+    assert found["summary"].endswith("After its last answer, GET /ask failed, perhaps in a tool.")
+
+
 @pytest.fixture
 def bytes_read(monkeypatch):
     monkeypatch.setattr(files, "BLOCK_BYTES", 4000)

@@ -264,6 +264,17 @@ def test_tracing_can_begin_in_a_thread_that_outlives_the_main_script(python):
     assert (done.stdout, done.stderr) == ("True\n", "")
 
 
+def test_open_spans_reach_a_provider_that_the_host_shuts_down_itself(python):
+    done = python(f"""
+    {IN_MEMORY}
+    turntrace.interaction().start()
+    provider.shutdown()
+    print(*[span.name for span in exporter.get_finished_spans()])
+    """)
+
+    assert done.stdout == "turntrace.interaction\n"
+
+
 def test_a_thread_that_is_given_a_context_keeps_it(python):
     done = python(f"""
     {IN_MEMORY}

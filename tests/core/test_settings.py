@@ -300,3 +300,17 @@ def test_a_hook_that_a_plugin_imports_lazily_is_called(python, tmp_path):
     """)
 
     assert done.stdout == "interaction\n"
+
+
+def test_two_installed_plugins_with_one_name_both_work(python, tmp_path):
+    for module in ("first", "second"):
+        (tmp_path / f"{module}.py").write_text(
+            "import turntrace\n@turntrace.hookimpl\ndef turntrace_span_end(span): print(__name__)"
+        )
+        (metadata := tmp_path / f"{module}-1.dist-info").mkdir()
+        (metadata / "METADATA").write_text(f"Name: {module}\nVersion: 1\n")
+        (metadata / "entry_points.txt").write_text(f"[turntrace]\nacme = {module}\n")
+
+    done = python("import turntrace; turntrace.configure(); turntrace.interaction().end()")
+
+    assert sorted(done.stdout.split()) == ["first", "second"]

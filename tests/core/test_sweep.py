@@ -218,3 +218,18 @@ def test_a_background_subagent_keeps_the_long_ttl_across_a_pause(traces):
     assert traces.tree() == "subagent A [paused]"
     traces.advance(1)
     assert traces.tree() == "subagent A [paused]\n  subagent A (continued) [aborted]"
+
+
+def test_work_that_goes_on_after_its_end_is_a_continuation_and_counts_once(traces):
+    with interaction():
+        first = tool("t").start()
+        traces.advance(1)
+        first.end()
+        traces.advance(2)
+        rest = tool("t").start_after(first)
+        rest.end()
+
+    before, after = traces.find("tool")
+    assert after.attributes["turntrace.resumes"] == f"{before.context.span_id:016x}"
+    assert (after.parent.span_id, after.start_time) == (before.context.span_id, before.end_time)
+    assert (first.tally, rest.tally) == (True, False)

@@ -31,9 +31,11 @@ def _set_up_for_host() -> _tracing.Tracing:
     return tracing
 
 
-def _catch_up(providers_have_changed: bool) -> None:
+def _catch_up(tracing: _tracing.Tracing, providers_have_changed: bool) -> None:
     if providers_have_changed:
         _flushing.run_first_at_exit()
+        if tracing.is_configured:
+            _flushing.write_open_spans_before_shutdown_of(tracing.config.providers.of_the_host.get("traces"))
     _workers.follow()
 
 

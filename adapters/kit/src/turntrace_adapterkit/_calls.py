@@ -10,7 +10,6 @@ from turntrace_llm.pricing import provider_at
 from . import loops
 from ._attempts import Attempts
 from ._bills import as_one, not_yet_written
-from ._continuations import start_continuation
 from ._requests import first_token, is_frameworks, note_failure, open_request
 from ._runs import Run
 from ._steps import is_step
@@ -222,7 +221,7 @@ class ModelCall:
             return
         known = {name: ended.fields.get(name) for name in _IDENTITY}
         self.span = llm_request(ended.fields.get("model"), parent=ended, **known)
-        start_continuation(self.span, ended)
+        self.span.start_after(ended)
         if ended.fields.get("cost_source") == "app":
             self.span.set(cost_usd=0.0)  # the app has said what the whole call costs
         self.owned, self._written, self._bill = True, self._bill, []

@@ -12,7 +12,6 @@ from typing import Any
 import turntrace
 from turntrace import Config, Span, hookimpl
 
-from ._continuations import start_continuation
 from ._open_calls import OpenCalls, ToolRef
 from ._other_tracers import CallSite
 from ._requests import open_request
@@ -85,7 +84,7 @@ def _start_turn(site: CallSite, conversation: Sequence[Any]) -> Span:
     """A turn whose call failed has been written, as nobody knew that the app would try again. A retry continues it."""
     turn, latest = turntrace.interaction(), _latest_here.get()
     if latest and latest.is_repeated_by(conversation, site):
-        start_continuation(turn, latest.holder)
+        turn.start_after(latest.holder)
     else:
         site.start_turn(turn)
     turn.set(inferred=True)

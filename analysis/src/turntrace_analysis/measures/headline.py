@@ -30,6 +30,9 @@ _ENDINGS = {
 def headline(turn: MeasuredTurn, without: Without = None) -> str:
     root, time, duration = turn.root, time_of(turn, without), duration_of(turn, without)
     ending = _ENDINGS.get(root.outcome, f"The turn was {root.outcome}.")
+    if root.inferred and root.outcome == "completed" and root.parent and root.parent.outcome == "failed":
+        # An exception in a tool does not pass through an inferred turn, but it does fail the span around it.
+        ending = f"After its last answer, {root.parent.record.name[:60]} failed, perhaps in a tool."
     if duration < root.duration:
         ending = f"That leaves out {words.duration(root.duration - duration)} of waiting for people. {ending}"
     if not duration:

@@ -77,9 +77,17 @@ def _turn(root: Span, spans: list[Span]) -> Turn:
     turn = Turn(root.trace_id, root, spans)
     if not root.is_exact:
         _cover_work(root, spans)
+    if root.inferred and root.outcome == "running":
+        _end_if_left_unanswered(root, spans)
     if not any(span.call for span in spans) and "model" in turn.unreported:
         root.call = Call(is_total=True)  # so that its usage is unknown, and not zero
     return turn
+
+
+def _end_if_left_unanswered(root: Span, spans: list[Span]) -> None:
+    """An inferred turn stays open for its tools' results. Once the request around it has ended, no tool is running."""
+    if root.parent and root.children and all(span.outcome != "running" for span in (root.parent, *spans[1:])):
+        root.outcome, root.end = "completed", max(span.end for span in root.children)
 
 
 def _is_a_lone_answer(root: Span) -> bool:

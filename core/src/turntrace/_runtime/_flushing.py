@@ -1,6 +1,8 @@
 """Flushing, shutting down, and the end of the process."""
 
 import atexit
+import functools
+from typing import Any
 
 from .._warnings import report_failure
 from . import _deferred, _sweeper, _tracing
@@ -25,6 +27,22 @@ def run_first_at_exit() -> None:
     """The last to register runs first, and our spans must end before the host's providers shut themselves down."""
     atexit.unregister(_shut_plugins_down)
     atexit.register(_shut_plugins_down)
+
+
+def write_open_spans_before_shutdown_of(provider: Any) -> None:
+    """The host may shut its provider down while spans of ours are open, as a server does in its lifespan."""
+    if not hasattr(provider, "shutdown") or not hasattr(provider, "__dict__") or "shutdown" in vars(provider):
+        return
+    original = provider.shutdown
+
+    @functools.wraps(original)
+    def shut_down(*args: Any, **kwargs: Any) -> Any:
+        if _tracing.active and _tracing.active.config.providers.of_the_host.get("traces") is provider:
+            _sweeper.sweep_all()
+            _deferred.finish_queued()
+        return original(*args, **kwargs)
+
+    provider.shutdown = shut_down
 
 
 def _shut_plugins_down() -> None:

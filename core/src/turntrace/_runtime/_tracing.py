@@ -27,7 +27,7 @@ class Tracing:
     """Without `configure()`, only the host's providers are used, and nothing is patched."""
     remote_parent: Callable[[], Context | None] = lambda: None
     """Returns the span that this process was started under."""
-    on_refresh: Callable[[bool], None] = lambda changed: None
+    on_refresh: Callable[[Tracing, bool], None] = lambda tracing, changed: None
     """Called before each new tree, with whether a provider has changed."""
     plans: dict[TypeRules, Plan] = field(default_factory=dict)
 
@@ -39,7 +39,7 @@ class Tracing:
 
     def refresh(self) -> None:
         """Catch up with what the host has set up since the last turn."""
-        self.on_refresh(self.config.providers.refresh(self._choose_provider))
+        self.on_refresh(self, self.config.providers.refresh(self._choose_provider))
 
     def _choose_provider(self, signal: str, provider: Any) -> Any:
         if self.is_configured:

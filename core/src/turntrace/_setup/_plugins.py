@@ -16,12 +16,17 @@ def load(installed: EntryPoints, passed: Iterable[object]) -> tuple[dict[str, ob
     """The plugins by name, and the errors of those that failed to import."""
     plugins: dict[str, object] = {}
     failed: dict[str, Exception] = {}
-    for entry in sorted(installed.select(group="turntrace"), key=lambda entry: entry.name):
+    for entry in sorted(installed.select(group="turntrace"), key=lambda entry: (entry.name, entry.value)):
+        # Two packages may choose one name, and the second must not hide the first.
+        name = f"{entry.name}-{entry.module}" if entry.name in plugins or entry.name in failed else entry.name
         try:
-            plugins[entry.name] = entry.load()
+            plugin = entry.load()
         except Exception as error:
             reraise_interruption(error)
-            failed[entry.name] = error
+            failed[name] = error
+        else:
+            if all(plugin is not known for known in plugins.values()):
+                plugins[name] = plugin
     for plugin in passed:
         if all(plugin is not known for known in plugins.values()):
             name = getattr(plugin, "__name__", type(plugin).__name__)

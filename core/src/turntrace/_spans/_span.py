@@ -5,16 +5,18 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self, overload
 
-from .._context import OTEL_SPAN, SPAN, Context, get_context, set_context
+from opentelemetry.trace import NonRecordingSpan
+
+from .._context import OTEL_SPAN, SPAN, Context, get_context, run_in, set_context
 from .._model._outcomes import OUTCOMES, Outcome, declared_outcome, outcome_of
 from .._model._parents import current_spans
 from .._model._rules import TURN, TypeRules
 from .._runtime import _tracing
 from .._warnings import report_misuse
-from . import _functions, _streams
+from . import _functions, _sdk, _streams
 from ._stages import NEW, UNTRACED, Stage
 from ._suspend import suspend
-from ._view import PRESET, SpanView
+from ._view import COUNTED, PRESET, SpanView
 
 _untraced_turn: ContextVar[Span | None] = ContextVar("turntrace-untraced-turn", default=None)
 RESUMED = sentinel("RESUMED")
@@ -72,6 +74,14 @@ class Span(SpanView):
         self.begin(tracing, get_context(), at)
         if self.state and (preset := self.state.pop(PRESET, None)):
             self.set_attributes(preset)
+        return self
+
+    def start_after(self, ended: Span) -> Self:
+        """Start as a continuation of a span that has been written, because its work has turned out to go on."""
+        self.resumes, self.state[COUNTED] = _sdk.span_id_of(ended.otel), True
+        beneath = Context({**get_context(), OTEL_SPAN: NonRecordingSpan(ended.otel.get_span_context())})
+        run_in(beneath, self.start, ended.end_time)
+        self.start_time = ended.start_time  # waits are measured from when the work began
         return self
 
     def end(

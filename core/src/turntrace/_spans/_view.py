@@ -10,6 +10,8 @@ from ._stages import CALLER, ENDING, STARTING, SWEEP, SWEPT
 
 PRESET = sentinel("PRESET")
 """The key in `state` of the attributes that were set before the start."""
+COUNTED = sentinel("COUNTED")
+"""A key in the `state` of a continuation whose first part has been counted already."""
 
 
 class SpanView(BaseSpan):
@@ -22,7 +24,7 @@ class SpanView(BaseSpan):
     @property
     def tally(self) -> bool:
         """Swept or paused work ends more than once. This is true at just one of those ends."""
-        return self._plan is None or self._ended_by in (CALLER, SWEEP, None)
+        return self._plan is None or (self._ended_by in (CALLER, SWEEP, None) and COUNTED not in self.state)
 
     @property
     def attributes(self) -> Mapping[str, Any]:
