@@ -16,7 +16,8 @@ WAITS = """
     from turntrace_tools import tool
     with turntrace.interaction(), tool("mine"):
         print(os.getpid(), flush=True)
-        time.sleep(200)
+        for _ in range(2000):  # Python misses a SIGINT that comes just as a sleep begins, until that sleep ends
+            time.sleep(0.1)
     """
 # It reports each signal as it comes. SIGWINCH has the highest number, so it is passed on after any that came before.
 REPORTS = """
