@@ -33,6 +33,7 @@ class Policy:
     application_keys: dict[str, Rule] = field(default_factory=dict)
     """The keys that the application has set, with their rules."""
     withheld_keys: set[str] = field(default_factory=set)
+    """The keys whose text was withheld although they are not known to hold content."""
 
 
 class AttributeGate:

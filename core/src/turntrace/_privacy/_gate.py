@@ -46,8 +46,6 @@ class Gate:
             KeyRules(settings["allow_attributes"]),
         )
         policy = self._policy = Policy(self.capture_content, content_limit, redactors, key_rules, self.errors)
-        self.withheld_keys = policy.withheld_keys
-        """The keys whose text was withheld although they are not known to hold content."""
         self.of_the_application = AttributeGate(policy, "application")
         """For what is set with `set_attribute`. All is written but what is known to be private."""
         self.on_our_spans = AttributeGate(policy, "anyone")
@@ -104,7 +102,7 @@ class Gate:
 
     def mention_withheld(self) -> None:
         """Say, once in a process, which unknown keys had their text withheld."""
-        if keys := sorted(self.withheld_keys):
+        if keys := sorted(self._policy.withheld_keys):
             names = ", ".join(repr(key[:80]) for key in keys[:_MAX_MENTIONED])
             more = f" and {len(keys) - _MAX_MENTIONED} more" if len(keys) > _MAX_MENTIONED else ""
             warn_once(

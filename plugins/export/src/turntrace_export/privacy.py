@@ -20,11 +20,6 @@ class RecordScreen:
         pairs = os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "").split(",")
         self._users_resource_keys = {pair.partition("=")[0].strip() for pair in pairs}
 
-    @property
-    def withheld(self) -> set[str]:
-        """The keys whose text was withheld although they are not known to hold content."""
-        return self._gate.withheld_keys
-
     def mention_withheld(self) -> None:
         self._gate.mention_withheld()
 
