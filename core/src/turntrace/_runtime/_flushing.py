@@ -42,7 +42,7 @@ def write_open_spans_before_shutdown_of(provider: Any) -> None:
             _deferred.finish_queued()
         return original(*args, **kwargs)
 
-    provider.shutdown = shut_down
+    vars(provider)["shutdown"] = shut_down  # which a frozen class cannot refuse
 
 
 def _shut_plugins_down() -> None:
