@@ -21,23 +21,16 @@ class CallSite:
     def start_turn(self, turn: Span) -> None:
         """A turn would outlast another library's span for its first call, so it starts beside that span."""
         if self._same_call:
-            start_beneath(turn, self.around)
+            with trace.use_span(trace.NonRecordingSpan(self.around)):
+                turn.start()
         else:
             turn.start()
 
     def mark_same_call(self, request: Span) -> None:
         """Our request is in its turn and not beneath the other library's span, so that span says what it repeats."""
         if self._same_call and request.on:
-            self._same_call.set_attribute("turntrace.same_call_as", span_id(request))
-
-
-def start_beneath(span: Span, parent: trace.SpanContext, at: int | None = None) -> None:
-    with trace.use_span(trace.NonRecordingSpan(parent)):
-        span.start(at)
-
-
-def span_id(span: Span) -> str:
-    return trace.format_span_id(span.otel.get_span_context().span_id)
+            span_id = trace.format_span_id(request.otel.get_span_context().span_id)
+            self._same_call.set_attribute("turntrace.same_call_as", span_id)
 
 
 def _is_model_call(span: trace.Span) -> bool:

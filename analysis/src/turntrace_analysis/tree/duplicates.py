@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from turntrace_analysis.draft import Draft
-from turntrace_analysis.spans import AGENTS, Span, ancestors_of, nearest_above
+from turntrace_analysis.spans import AGENTS, CALLS, Span, ancestors_of, nearest_above
 from turntrace_analysis.tree.ancestry import Ancestry
 from turntrace_analysis.tree.calls import combined
 from turntrace_analysis.tree.likeness import (
@@ -19,7 +19,7 @@ from turntrace_analysis.tree.likeness import (
 )
 
 _NEIGHBOURS = 16  # how many spans on either side, by start, can be a span's twin without sharing an id
-_WORK = AGENTS | {"tool", "llm_request"}
+_WORK = AGENTS | CALLS
 
 
 def merge_duplicates(draft: Draft) -> None:

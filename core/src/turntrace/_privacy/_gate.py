@@ -41,10 +41,8 @@ class Gate:
     def __init__(self, settings: Mapping[str, Any], redactors: Redactors) -> None:
         self.capture_content: bool = settings["capture_content"]
         self.errors = ErrorGate(settings["error_text"], self.capture_content)
-        content_limit, key_rules = (
-            int(min(settings["content_max_chars"], 2**31)),
-            KeyRules(settings["allow_attributes"]),
-        )
+        content_limit = int(min(settings["content_max_chars"], 2**31))
+        key_rules = KeyRules(settings["allow_attributes"])
         policy = self._policy = Policy(self.capture_content, content_limit, redactors, key_rules, self.errors)
         self.of_the_application = AttributeGate(policy, "application")
         """For what is set with `set_attribute`. All is written but what is known to be private."""

@@ -36,6 +36,7 @@ class _GatedAttributes(dict[tuple[str, Any, type], Attribute | None]):
         # Captured content comes with notes on the attributes as a whole, and a mapping cannot be looked up.
         if not self._captures_content:
             try:
+                # Passing `strict` doubles the cost of making the zip, and the lengths are equal.
                 return list(filter(None, map(self.__getitem__, zip(given, values, map(type, values)))))  # noqa: B905
             except TypeError:
                 pass

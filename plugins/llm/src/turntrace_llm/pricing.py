@@ -27,7 +27,6 @@ __all__ = [
 
 _PERIOD_SECONDS = 900  # some prices depend on the time of day, and change on a quarter hour
 _LISTED_BY = ("model", "response_model", "provider", "host", "operation", "service_tier", "speed")
-_NAME_TYPES = frozenset((str, type(None)))
 
 Source = Literal["app", "response", "prices", "list"]
 
@@ -117,9 +116,7 @@ def _cost_of_part(
         return Cost(reported, False, "response")
     if not _add_up(counts):
         return None
-    names = tuple(map(part.get, _LISTED_BY))
-    if not _NAME_TYPES.issuperset(map(type, names)):
-        names = tuple(name if type(name) is str else None for name in names)
+    names = [name if type(name) is str else None for name in map(part.get, _LISTED_BY)]
     if prices and (tariff := prices.find(names[1], names[0])):
         source: Source = "prices"
     elif tariff := list_tariff(*names, int(at) // _PERIOD_SECONDS * _PERIOD_SECONDS):
